@@ -172,7 +172,8 @@ def _weigh_robinson(case: Case) -> _Weighed:
     clues, robinson = case.clues, case.robinson
     odds = np.log(robinson.f / (1 - robinson.f))
     weights = odds * (robinson.log_odds / total if (total := odds.sum()) else 0)
-    used, unseen = robinson.used, _unseen(float(weights[len(robinson.used) :].sum()))
+    used = robinson.used[robinson.used < len(clues.keys)]
+    unseen = _unseen(float(weights[len(used) :].sum()))
     return _Weighed(clues.keys[used], weights[: len(used)], clues.spam[used], clues.ham[used], [unseen])
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfilterd.config.scoring import Scoring
-from nbfilterd.scoring.model import Layers, Model
-from nbfilterd.scoring.tally import Keys
+from nbfilterd.scoring.model import Layers, spam_and_ham
+from nbfilterd.scoring.tally import Keys, Values
 
 Floats = NDArray[np.float64]
 
@@ -24,6 +24,7 @@ class Clues(NamedTuple):
     keys: Keys
     spam: Floats  # how many spam lessons hold each
     ham: Floats
+    seen: Floats  # the two together
     bad: Floats  # the share of spam lessons that hold each, a user's own lessons weighing more
     good: Floats
     own: Floats | None  # how many more of the user's own spam lessons than of their ham lessons hold each
@@ -32,29 +33,26 @@ class Clues(NamedTuple):
 
 def look_up(keys: Keys, layers: Layers, settings: Scoring) -> Clues:
     shared, own = layers
-    spam, ham = weighed_spam, weighed_ham = _counts(shared, keys)
-    spam_lessons, ham_lessons = float(shared.spam), float(shared.ham)
-    own_excess = None
-    if own is not None:
-        own_spam, own_ham = _counts(own, keys)
-        spam_weight, ham_weight = _weight(own.spam, shared.spam), _weight(own.ham, shared.ham)
-        balance = max(shared.spam, 1) / max(shared.ham, 1)
-        weighed_spam = _yielding(spam, ham * balance, own_ham, own.ham) + spam_weight * own_spam
-        weighed_ham = _yielding(ham, spam / balance, own_spam, own.spam) + ham_weight * own_ham
-        spam_lessons, ham_lessons = spam_lessons + spam_weight * own.spam, ham_lessons + ham_weight * own.ham
-        spam, ham = spam + own_spam, ham + own_ham
-        own_excess = own_spam - own_ham
-    seen = spam + ham
-    kept = is_middling(seen, layers.spam + layers.ham, settings).nonzero()[0]
-    return Clues(
-        keys.take(kept),
-        spam.take(kept),
-        ham.take(kept),
-        weighed_spam.take(kept) / max(spam_lessons, 1),
-        weighed_ham.take(kept) / max(ham_lessons, 1),
-        None if own_excess is None else own_excess.take(kept),
-        len(keys) - int(np.count_nonzero(seen)) if settings.min_token_lessons == 1 else 0,
-    )
+    own_counts = None if own is None else own.clues.take(keys)
+    counts = shared.clues.take(keys)
+    both = counts if own_counts is None else counts + own_counts
+    kept = both.nonzero()[0]
+    unseen = len(keys) - len(kept) if settings.min_token_lessons == 1 else 0
+    if settings.min_token_lessons > 1 or settings.max_token_share < 1:
+        kept = kept[is_middling(spam_and_ham(both.take(kept)).sum(axis=1), layers.spam + layers.ham, settings)]
+    keys, (spam, ham) = keys.take(kept), _floats(counts.take(kept))
+    if own is None or own_counts is None:
+        return Clues(keys, spam, ham, spam + ham, spam / max(shared.spam, 1), ham / max(shared.ham, 1), None, unseen)
+
+    own_spam, own_ham = _floats(own_counts.take(kept))
+    spam_weight, ham_weight = _weight(own.spam, shared.spam), _weight(own.ham, shared.ham)
+    balance = max(shared.spam, 1) / max(shared.ham, 1)
+    weighed_spam = _yielding(spam, ham * balance, own_ham, own.ham) + spam_weight * own_spam
+    weighed_ham = _yielding(ham, spam / balance, own_spam, own.spam) + ham_weight * own_ham
+    bad = weighed_spam / max(shared.spam + spam_weight * own.spam, 1)
+    good = weighed_ham / max(shared.ham + ham_weight * own.ham, 1)
+    spam, ham = spam + own_spam, ham + own_ham
+    return Clues(keys, spam, ham, spam + ham, bad, good, own_spam - own_ham, unseen)
 
 
 def is_middling(seen: Floats | NDArray[np.int64], lessons: int, settings: Scoring) -> NDArray[np.bool_]:
@@ -70,9 +68,9 @@ def shared_part(layers: Layers) -> float:
     return (layers.shared.spam + layers.shared.ham) / max(layers.spam + layers.ham, 1)
 
 
-def _counts(model: Model, keys: Keys) -> tuple[Floats, Floats]:
-    counts = model.counts(keys)
-    return counts[:, 0].astype(float), counts[:, 1].astype(float)
+def _floats(counts: Values) -> tuple[Floats, Floats]:
+    rows = spam_and_ham(counts).T.astype(float, order="C")
+    return rows[0], rows[1]
 
 
 def _yielding(shared: Floats, neutral: Floats, own_contrary: Floats, own_lessons: int) -> Floats:

@@ -50,7 +50,7 @@ class Parts(NamedTuple):
 
 
 def score(case: Case) -> Score:
-    lean = float(_leans(case).sum())
+    lean = float(np.add.reduce(_leans(case)))
     return Score.of_log_odds(_LOG_ODDS_PER_MARGIN * (lean + svm.margin(case.tokens, case.layers)))
 
 
@@ -69,13 +69,13 @@ def svm_parts(case: Case) -> Parts:
 
 def _leans(case: Case) -> Floats:
     """Each clue's log odds, weighed by how one-sided and how rare it is, as its part of the message's lean."""
-    seen = case.clues.spam + case.clues.ham
-    sides = _sides(case)
-    leans: Floats = np.arctanh(sides) * sides * sides / np.sqrt(seen)
-    to_mean = 2 / (len(case.tokens.clues) + _SILENT_CLUES)  # twice arctanh(2f - 1) is the log odds of f
-    is_single = seen == 1
-    once = float(leans @ is_single) * to_mean
-    again = float(leans.sum()) * to_mean - once
+    seen, (bad, good) = case.clues.seen, _odds(case)
+    sides = (bad - good) / (bad + good)
+    leans: Floats = np.log(bad / good) * sides * sides / np.sqrt(seen)
+    to_mean = 1 / (len(case.tokens.clues) + _SILENT_CLUES)
+    is_single = seen == 1.0
+    once = float(leans.dot(is_single)) * to_mean
+    again = float(np.add.reduce(leans)) * to_mean - once
     leans *= np.where(is_single, _gain(once, _SEEN_ONCE) * to_mean, _gain(again, _SEEN_AGAIN) * to_mean)
     return leans if case.clues.own is None else leans + _likeness_to_own(case, case.clues.own, seen)
 
@@ -87,19 +87,20 @@ def _likeness_to_own(case: Case, own: Floats, seen: Floats) -> Floats:
     return own * rarity * rarity * (say / (float(rarity.sum()) + case.clues.unseen + _SILENT_CLUES))
 
 
-def _sides(case: Case) -> Floats:
-    """2 f(w) - 1 for each clue, as if as much spam as ham had been read.
+def _odds(case: Case) -> tuple[Floats, Floats]:
+    """Two numbers for each clue that stand as f(w) to 1 - f(w), as if as much spam as ham had been read.
 
     A clue is likelier to have been met in the kind of which more was read, so meeting it there says less.
     """
     clues, layers = case.clues, case.layers
-    spam_read = sum(model.spam_clues for model in layers.models) + _ONE_MESSAGE
-    ham_read = sum(model.ham_clues for model in layers.models) + _ONE_MESSAGE
+    spam_read = ham_read = _ONE_MESSAGE
+    for model in layers.models:
+        spam_read, ham_read = spam_read + model.spam_clues, ham_read + model.ham_clues
     imbalance = spam_read / ham_read
     bad = clues.bad * (max(layers.spam, 1) / max(layers.ham, 1) / imbalance)
-    seen = clues.spam * imbalance**-0.5 + clues.ham * imbalance**0.5
-    sides: Floats = (bad - clues.good) * seen / ((bad + clues.good) * (seen + _STRENGTH))
-    return sides
+    seen_per_strength = clues.spam * (2 / _STRENGTH * imbalance**-0.5) + clues.ham * (2 / _STRENGTH * imbalance**0.5)
+    doubt = (bad + clues.good) / seen_per_strength
+    return bad + doubt, clues.good + doubt
 
 
 def _gain(mean: float, voice: _Voice) -> float:

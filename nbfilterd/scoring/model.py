@@ -136,8 +136,8 @@ class Layers(NamedTuple):
 
     @property
     def spam(self) -> int:
-        return sum(model.spam for model in self.models)
+        return self.shared.spam + (self.own.spam if self.own else 0)
 
     @property
     def ham(self) -> int:
-        return sum(model.ham for model in self.models)
+        return self.shared.ham + (self.own.ham if self.own else 0)

@@ -19,8 +19,8 @@ class Indicator(NamedTuple):
     h: float  # Q(-2 Σ ln f)
     s: float  # Q(-2 Σ ln(1 - f))
     log_odds: float  # of I, still exact where I rounds to 0 or 1
-    used: NDArray[np.intp]  # places in the Clues
-    f: Floats  # of those, then `assumed` once for each unseen clue if that is far enough from 0.5 to count
+    used: NDArray[np.intp]  # places in the Clues; those past their end are unseen clues, where `assumed` counts
+    f: Floats  # of those
 
 
 def indicator(clues: Clues, lessons: int, options: Robinson) -> Indicator:
@@ -34,16 +34,15 @@ def indicator(clues: Clues, lessons: int, options: Robinson) -> Indicator:
     if not len(used):
         return Indicator(0.5, 1.0, 1.0, 0.0, used, f[:0])
     f = f.take(used)
-    not_h, h = log_tails(-2 * float(np.log(f).sum()), len(f))
-    not_s, s = log_tails(-2 * float(np.log(1 - f).sum()), len(f))
+    not_h, h = log_tails(-2 * float(np.add.reduce(np.log(f))), len(f))
+    not_s, s = log_tails(-2 * float(np.add.reduce(np.log(1.0 - f))), len(f))
     log_odds = _log_of_sum(h, not_s) - _log_of_sum(not_h, s)
     h, s = math.exp(h), math.exp(s)
-    return Indicator((1 + h - s) / 2, h, s, log_odds, used[: used.searchsorted(len(clues.keys))], f)
+    return Indicator((1 + h - s) / 2, h, s, log_odds, used, f)
 
 
 def _probabilities(clues: Clues, lessons: int, options: Robinson) -> Floats:
-    seen = clues.spam + clues.ham
-    plain = clues.bad / (clues.bad + clues.good)
+    seen, plain = clues.seen, clues.bad / (clues.bad + clues.good)
     f = (options.strength * options.assumed + seen * plain) / (options.strength + seen)
     if options.smooth_below_share is not None:
         f = np.where(seen < options.smooth_below_share * lessons, f, plain)

@@ -100,7 +100,7 @@ def _own_gain(own_margin: float, layers: Layers) -> float:
 
 
 def _product(weights: DenseWeights | Values, tokens: Tokens) -> float:
-    return float(weights.astype(np.float32) @ tokens.values)
+    return float(weights.astype(np.float32).dot(tokens.values))
 
 
 class Trainer:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nbfilterd.scoring.finder import Finder
+
 Keys = NDArray[np.integer[Any]]
 Values = NDArray[np.int64]
 
@@ -59,12 +61,12 @@ class Tally(NamedTuple):
     def size(self) -> int:
         return len(self.keys)
 
-    def take(self, keys: Keys) -> Values:
+    def take(self, keys: Keys, finder: Finder | None = None) -> Values:
         """The value of each key, zero where there is none. Fastest with sorted keys."""
-        if not self.size:
+        if not len(self.keys):
             return np.zeros(len(keys), np.int64)
         keys = keys.astype(self.keys.dtype, copy=False)  # or numpy would convert the whole tally instead
-        at = self.keys.searchsorted(keys)
+        at = finder.places(keys) if finder else self.keys.searchsorted(keys)
         values: Values = self.values.take(at, mode="clip") * (self.keys.take(at, mode="clip") == keys)
         return values
 
@@ -110,6 +112,7 @@ class Ledger(NamedTuple):
     """A tally that is cheap to add to: a few tiers, each much smaller than the one before."""
 
     tiers: tuple[Tally, ...] = ()
+    finder: Finder | None = None  # for the first tier
 
     def plus(self, change: Tally) -> "Ledger":
         if not change.size:
@@ -117,11 +120,12 @@ class Ledger(NamedTuple):
         tiers = list(self.tiers)
         while tiers and change.size * _TIER_RATIO > tiers[-1].size:
             change = add([tiers.pop(), change])
-        return Ledger((*tiers, change) if change.size else tuple(tiers))
+        finder = self.finder if tiers else Finder(change.keys)
+        return Ledger((*tiers, change) if change.size else tuple(tiers), finder)
 
     def take(self, keys: Keys) -> Values:
         first, *rest = self.tiers or (EMPTY,)
-        values = first.take(keys)
+        values = first.take(keys, self.finder)
         for tier in rest:
             values += tier.take(keys)
         return values

@@ -19,6 +19,7 @@ SCORERS: dict[str, Callable[[Case], Score]] = {
     **dict.fromkeys(textbook.MODELS, textbook.score),
 }
 
+_CONTRADICTIONS = ((Verdict.SPAM, Verdict.HAM), (Verdict.HAM, Verdict.SPAM))
 _MOST_CAUTION = 3.0
 _LOPSIDED_CAUTION = 1.2
 _MANY_OWN_SPAM = 200
@@ -38,7 +39,7 @@ def judge_case(case: Case) -> Judgement:
     verdict = cut(score.value, cutoffs)
     if min(case.layers.spam, case.layers.ham) < case.settings.min_lessons:
         verdict, reason = Verdict.UNSURE, Reason.UNTRAINED
-    elif case.settings.scorer == "combined" and {verdict, cut(case.robinson.i, cutoffs)} == {Verdict.SPAM, Verdict.HAM}:
+    elif case.settings.scorer == "combined" and (verdict, cut(case.robinson.i, cutoffs)) in _CONTRADICTIONS:
         verdict, reason = Verdict.UNSURE, Reason.DISAGREE
     elif verdict is Verdict.SPAM and (_is_too_young(case, score) or _is_overreach(case)):
         verdict, reason = Verdict.UNSURE, Reason.YOUNG
