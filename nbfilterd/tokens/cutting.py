@@ -1,0 +1,48 @@
+"""Where each token of some spaced texts starts."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbfilterd.tokens.splitting import BYTE_KINDS, GAP, LETTER, MARK, spaced
+
+MAX_BYTES = 192 * 1024
+"""Of all texts together. Those of an Excerpt are shorter, even as pairs of Chinese characters."""
+
+LINE_MARK = ":"
+
+_LETTER = np.array(LETTER, np.uint8)
+_ZERO_GAPS = bytes(0 if kind == GAP else byte for byte, kind in enumerate(BYTE_KINDS))
+_BLANK_MARKS = bytes(ord(" ") if kind == MARK else byte for byte, kind in enumerate(BYTE_KINDS))
+_NEW_LINE = f"\n{LINE_MARK}".encode()
+
+
+class Cut(NamedTuple):
+    """Words and punctuation marks, in order."""
+
+    letters: bytes  # with zeros between tokens
+    starts: NDArray[np.intp]  # in the letters
+    is_word: NDArray[np.bool_]
+    ends: list[int]  # of each text, in tokens
+
+
+def cut(texts: Sequence[bytes]) -> Cut:
+    """All in one go, as a numpy call costs more than its work on one text. None may start with a letter."""
+    data = b"".join(texts)[:MAX_BYTES]
+    kinds = np.frombuffer(b"\0" + data.translate(BYTE_KINDS), np.uint8)
+    here = kinds[1:]
+    starts = (here > (kinds[:-1] & _LETTER)).nonzero()[0]
+    ends = starts.searchsorted(list(accumulate(map(len, texts)))).tolist()
+    return Cut(data.translate(_ZERO_GAPS), starts, here.take(starts) == _LETTER, ends)
+
+
+def words_only(text: str) -> bytes:
+    return spaced(text.lower()).encode().translate(_BLANK_MARKS)
+
+
+def marked_lines(lines: Sequence[str]) -> list[bytes]:
+    """Each line's words, after a LINE_MARK that stands for the line itself."""
+    return words_only("\n".join(["", *lines])).replace(b"\n", _NEW_LINE).split(b"\n")[1:]
