@@ -1,5 +1,6 @@
 """Why a message gets its verdict, as plain data. Names in it are text from mail: escape them before showing them."""
 
+import math
 from collections import defaultdict
 from enum import StrEnum
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from nbfilterd.domain import Reason, Verdict
 from nbfilterd.engine.core import Engine, answered_if_spam
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.reader import read_excerpt
-from nbfilterd.scoring import combined, svm, textbook
+from nbfilterd.scoring import combined, robinson, svm, textbook
 from nbfilterd.scoring.case import Case
 from nbfilterd.scoring.clues import Floats
 from nbfilterd.scoring.model import Layers
@@ -169,12 +170,11 @@ def _weigh_words(case: Case) -> _Weighed:
 
 def _weigh_robinson(case: Case) -> _Weighed:
     """I is no sum. Its log odds have the sign of the sum of the clues' own, so they are shared out in proportion."""
-    clues, robinson = case.clues, case.robinson
-    odds = np.log(robinson.f / (1 - robinson.f))
-    weights = odds * (robinson.log_odds / total if (total := odds.sum()) else 0)
-    used = robinson.used[robinson.used < len(clues.keys)]
-    unseen = _unseen(float(weights[len(used) :].sum()))
-    return _Weighed(clues.keys[used], weights[: len(used)], clues.spam[used], clues.ham[used], [unseen])
+    clues, options = case.clues(), case.settings.robinson
+    used, f, (unseen,) = robinson.choose(clues, options)
+    odds, unseen_odds = np.log(f / (1 - f)), unseen * math.log(options.assumed / (1 - options.assumed))
+    scale = case.robinson.log_odds / total if (total := float(odds.sum()) + unseen_odds) else 0
+    return _Weighed(clues.keys[used], odds * scale, clues.spam[used], clues.ham[used], [_unseen(unseen_odds * scale)])
 
 
 def _weigh_with_svm(case: Case, spellings: Spellings) -> _Weighed:
@@ -183,9 +183,10 @@ def _weigh_with_svm(case: Case, spellings: Spellings) -> _Weighed:
     features: defaultdict[str, float] = defaultdict(float)
     for feature, weight in zip(case.tokens.features.tolist(), parts.features.tolist(), strict=True):
         features[spellings.features[feature]] += weight
-    weights = parts.clues + [features.pop(spellings.clues[key], 0.0) for key in case.clues.keys.tolist()]
+    clues = case.clues()
+    weights = parts.clues + [features.pop(spellings.clues[key], 0.0) for key in clues.keys.tolist()]
     rest = Part(Kind.FEATURES, "the SVM's character sequences and markup", sum(features.values()))
-    return _Weighed(case.clues.keys, weights, case.clues.spam, case.clues.ham, [rest])
+    return _Weighed(clues.keys, weights, clues.spam, clues.ham, [rest])
 
 
 def _unseen(weight: float) -> Part:

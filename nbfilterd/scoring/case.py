@@ -1,28 +1,39 @@
 """What every scorer is given, and what it gives back."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.scoring.clues import Clues, look_up
+from nbfilterd.scoring.lean import leans
 from nbfilterd.scoring.model import Layers
-from nbfilterd.scoring.robinson import Indicator, indicator
+from nbfilterd.scoring.robinson import Indicator, indicators
 from nbfilterd.tokens.tokens import Tokens
 
 
 class Case(NamedTuple):
-    """A message before a model. Robinson's I is reported whichever scorer decides, so it is always worked out."""
+    """A message before a model, with what the counts say of it. That is worked out for many messages at once."""
 
     tokens: Tokens
     layers: Layers
     settings: Scoring
-    clues: Clues
-    robinson: Indicator
+    robinson: Indicator  # reported whichever scorer decides
+    lean: float
 
     @classmethod
     def of(cls, tokens: Tokens, layers: Layers, settings: Scoring) -> Self:
-        clues = look_up(tokens.clues, layers, settings)
-        return cls(tokens, layers, settings, clues, indicator(clues, layers.spam + layers.ham, settings.robinson))
+        return cls.of_each([tokens], layers, settings)[0]
+
+    @classmethod
+    def of_each(cls, messages: Sequence[Tokens], layers: Layers, settings: Scoring) -> list[Self]:
+        clues = look_up([tokens.clues for tokens in messages], layers, settings)
+        said = zip(messages, indicators(clues, settings.robinson), leans(clues, layers), strict=True)
+        return [cls(tokens, layers, settings, robinson, lean) for tokens, robinson, lean in said]
+
+    def clues(self) -> Clues:
+        """Looks them up again."""
+        return look_up([self.tokens.clues], self.layers, self.settings)
 
 
 class Score(NamedTuple):

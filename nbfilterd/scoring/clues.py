@@ -1,5 +1,8 @@
 """What the lessons say of each of a message's clues: in how many it was seen, and in what share of each kind."""
 
+from collections.abc import Sequence
+from itertools import accumulate
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +10,7 @@ from numpy.typing import NDArray
 
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.scoring.model import Layers, spam_and_ham
+from nbfilterd.scoring.runs import Runs
 from nbfilterd.scoring.tally import Keys, Values
 
 Floats = NDArray[np.float64]
@@ -19,7 +23,7 @@ _YIELDING = 4
 
 
 class Clues(NamedTuple):
-    """The clues that some lesson holds. The arrays run in step."""
+    """Those clues of some messages that a lesson holds. The arrays run in step, and so do the lists."""
 
     keys: Keys
     spam: Floats  # how many spam lessons hold each
@@ -28,31 +32,34 @@ class Clues(NamedTuple):
     bad: Floats  # the share of spam lessons that hold each, a user's own lessons weighing more
     good: Floats
     own: Floats | None  # how many more of the user's own spam lessons than of their ham lessons hold each
-    unseen: int  # how many more the message has, which no lesson holds
+    runs: Runs
+    lengths: list[int]  # how many clues each message has in all
+    unseen: list[int]  # how many of those no lesson holds
+    lessons: int
 
 
-def look_up(keys: Keys, layers: Layers, settings: Scoring) -> Clues:
+def look_up(messages: Sequence[Keys], layers: Layers, settings: Scoring) -> Clues:
     shared, own = layers
+    keys, lengths, lessons = np.concatenate(messages), list(map(len, messages)), layers.spam + layers.ham
     own_counts = None if own is None else own.clues.take(keys)
     counts = shared.clues.take(keys)
     both = counts if own_counts is None else counts + own_counts
-    kept = both.nonzero()[0]
-    unseen = len(keys) - len(kept) if settings.min_token_lessons == 1 else 0
+    kept, bounds = (both != 0).nonzero()[0], list(accumulate(lengths, initial=0))
+    runs = Runs.among(kept, bounds)
+    unseen = list(map(sub, lengths, runs.sizes)) if settings.min_token_lessons == 1 else [0] * len(lengths)
     if settings.min_token_lessons > 1 or settings.max_token_share < 1:
-        kept = kept[is_middling(spam_and_ham(both.take(kept)).sum(axis=1), layers.spam + layers.ham, settings)]
-    keys, (spam, ham) = keys.take(kept), _floats(counts.take(kept))
+        kept = kept[is_middling(spam_and_ham(both.take(kept)).sum(axis=1), lessons, settings)]
+        runs = Runs.among(kept, bounds)
+    spam, ham = _floats(counts.take(kept))
     if own is None or own_counts is None:
-        return Clues(keys, spam, ham, spam + ham, spam / max(shared.spam, 1), ham / max(shared.ham, 1), None, unseen)
-
-    own_spam, own_ham = _floats(own_counts.take(kept))
-    spam_weight, ham_weight = _weight(own.spam, shared.spam), _weight(own.ham, shared.ham)
-    balance = max(shared.spam, 1) / max(shared.ham, 1)
-    weighed_spam = _yielding(spam, ham * balance, own_ham, own.ham) + spam_weight * own_spam
-    weighed_ham = _yielding(ham, spam / balance, own_spam, own.spam) + ham_weight * own_ham
-    bad = weighed_spam / max(shared.spam + spam_weight * own.spam, 1)
-    good = weighed_ham / max(shared.ham + ham_weight * own.ham, 1)
-    spam, ham = spam + own_spam, ham + own_ham
-    return Clues(keys, spam, ham, spam + ham, bad, good, own_spam - own_ham, unseen)
+        bad, good, own_excess = spam / max(shared.spam, 1), ham / max(shared.ham, 1), None
+    else:
+        own_spam, own_ham = _floats(own_counts.take(kept))
+        balance = max(shared.spam, 1) / max(shared.ham, 1)
+        bad = _share(_yielding(spam, ham * balance, own_ham, own.ham), shared.spam, own_spam, own.spam)
+        good = _share(_yielding(ham, spam / balance, own_spam, own.spam), shared.ham, own_ham, own.ham)
+        spam, ham, own_excess = spam + own_spam, ham + own_ham, own_spam - own_ham
+    return Clues(keys.take(kept), spam, ham, spam + ham, bad, good, own_excess, runs, lengths, unseen, lessons)
 
 
 def is_middling(seen: Floats | NDArray[np.int64], lessons: int, settings: Scoring) -> NDArray[np.bool_]:
@@ -79,6 +86,7 @@ def _yielding(shared: Floats, neutral: Floats, own_contrary: Floats, own_lessons
     return shared - np.maximum(shared - neutral, 0) * (1 - staying)
 
 
-def _weight(own_lessons: int, shared_lessons: int) -> float:
-    """How many shared lessons one of the user's own is worth."""
-    return max(1.0, shared_lessons / (own_lessons + _HALF_SAY))
+def _share(shared: Floats, shared_lessons: int, own: Floats, own_lessons: int) -> Floats:
+    """Of the lessons of one kind, where each of the user's own is worth several shared ones."""
+    worth = max(1.0, shared_lessons / (own_lessons + _HALF_SAY))
+    return (shared + worth * own) / max(shared_lessons + worth * own_lessons, 1)

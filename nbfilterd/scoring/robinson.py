@@ -1,6 +1,7 @@
 """Robinson's f(w) for each clue, joined by Fisher's method into I = (1 + H - S) / 2."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from nbfilterd.config.scoring import Robinson
 from nbfilterd.scoring.chi_square import log_tails
 from nbfilterd.scoring.clues import Clues, Floats
+from nbfilterd.scoring.runs import Runs
 
 _MOST_CERTAIN = 1e-6
 """No clue comes closer than this to 0 or 1, where its logarithm would drown all the others."""
@@ -19,34 +21,59 @@ class Indicator(NamedTuple):
     h: float  # Q(-2 Σ ln f)
     s: float  # Q(-2 Σ ln(1 - f))
     log_odds: float  # of I, still exact where I rounds to 0 or 1
-    used: NDArray[np.intp]  # places in the Clues; those past their end are unseen clues, where `assumed` counts
+
+
+class Chosen(NamedTuple):
+    """The clues that are far enough from 0.5 to count."""
+
+    places: NDArray[np.intp]  # in the Clues
     f: Floats  # of those
+    unseen: list[int]  # how many of each message's count too, with `assumed` for their f
 
 
-def indicator(clues: Clues, lessons: int, options: Robinson) -> Indicator:
-    f = _probabilities(clues, lessons, options)
-    if abs(options.assumed - 0.5) >= options.min_deviation:
-        f = np.append(f, np.full(clues.unseen, options.assumed))
-    deviations = np.abs(f - 0.5)
-    used = (deviations >= options.min_deviation).nonzero()[0]
+def indicators(clues: Clues, options: Robinson) -> list[Indicator]:
+    """One for each message."""
+    places, f, unseen = choose(clues, options)
+    runs = Runs.among(places, clues.runs.bounds)
+    logs, logs_of_rest = runs.sums(np.log(f)), runs.sums(np.log(1.0 - f))
+    log_assumed, log_of_rest = math.log(options.assumed), math.log(1 - options.assumed)
+    return [
+        _fisher(size + more, for_spam + more * log_assumed, for_ham + more * log_of_rest)
+        for size, more, for_spam, for_ham in zip(runs.sizes, unseen, logs, logs_of_rest, strict=True)
+    ]
+
+
+def choose(clues: Clues, options: Robinson) -> Chosen:
+    f = _probabilities(clues, options)
+    deviations, unseen_deviation = np.abs(f - 0.5), abs(options.assumed - 0.5)
+    is_chosen = deviations >= options.min_deviation
+    unseen = list(clues.unseen) if unseen_deviation >= options.min_deviation else [0] * len(clues.unseen)
     if options.max_clues is not None:
-        used = np.sort(used[np.argsort(-deviations[used], kind="stable")[: options.max_clues]])
-    if not len(used):
-        return Indicator(0.5, 1.0, 1.0, 0.0, used, f[:0])
-    f = f.take(used)
-    not_h, h = log_tails(-2 * float(np.add.reduce(np.log(f))), len(f))
-    not_s, s = log_tails(-2 * float(np.add.reduce(np.log(1.0 - f))), len(f))
-    log_odds = _log_of_sum(h, not_s) - _log_of_sum(not_h, s)
-    h, s = math.exp(h), math.exp(s)
-    return Indicator((1 + h - s) / 2, h, s, log_odds, used, f)
+        for message, (start, end) in enumerate(pairwise(clues.runs.bounds)):
+            rivals = np.append(deviations[start:end], np.full(unseen[message], unseen_deviation))
+            is_strong = (-rivals).argsort(kind="stable").argsort() < options.max_clues
+            is_chosen[start:end] &= is_strong[: end - start]
+            unseen[message] = int(is_strong[end - start :].sum())
+    places = is_chosen.nonzero()[0]
+    return Chosen(places, f.take(places), unseen)
 
 
-def _probabilities(clues: Clues, lessons: int, options: Robinson) -> Floats:
+def _probabilities(clues: Clues, options: Robinson) -> Floats:
     seen, plain = clues.seen, clues.bad / (clues.bad + clues.good)
     f = (options.strength * options.assumed + seen * plain) / (options.strength + seen)
     if options.smooth_below_share is not None:
-        f = np.where(seen < options.smooth_below_share * lessons, f, plain)
+        f = np.where(seen < options.smooth_below_share * clues.lessons, f, plain)
     return np.minimum(np.maximum(f, _MOST_CERTAIN), 1 - _MOST_CERTAIN)
+
+
+def _fisher(clues: int, sum_of_logs: float, sum_of_logs_of_rest: float) -> Indicator:
+    if not clues:
+        return Indicator(0.5, 1.0, 1.0, 0.0)
+    not_h, h = log_tails(-2 * sum_of_logs, clues)
+    not_s, s = log_tails(-2 * sum_of_logs_of_rest, clues)
+    log_odds = _log_of_sum(h, not_s) - _log_of_sum(not_h, s)
+    h, s = math.exp(h), math.exp(s)
+    return Indicator((1 + h - s) / 2, h, s, log_odds)
 
 
 def _log_of_sum(one: float, other: float) -> float:

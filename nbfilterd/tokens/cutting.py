@@ -26,23 +26,23 @@ class Cut(NamedTuple):
     letters: bytes  # with zeros between tokens
     starts: NDArray[np.intp]  # in the letters
     is_word: NDArray[np.bool_]
-    ends: list[int]  # of each text, in tokens
+    bounds: list[int]  # where each text's tokens start, and where the last one's end
 
 
 def cut(texts: Sequence[bytes]) -> Cut:
-    """All in one go, as a numpy call costs more than its work on one text. None may start with a letter."""
+    """No text may start with a letter."""
     data = b"".join(texts)[:MAX_BYTES]
     kinds = np.frombuffer(b"\0" + data.translate(BYTE_KINDS), np.uint8)
     here = kinds[1:]
     starts = (here > (kinds[:-1] & _LETTER)).nonzero()[0]
-    ends = starts.searchsorted(list(accumulate(map(len, texts)))).tolist()
-    return Cut(data.translate(_ZERO_GAPS), starts, here.take(starts) == _LETTER, ends)
+    bounds = starts.searchsorted(np.fromiter(accumulate(map(len, texts), initial=0), np.intp)).tolist()
+    return Cut(data.translate(_ZERO_GAPS), starts, here.take(starts) == _LETTER, bounds)
 
 
-def words_only(text: str) -> bytes:
-    return spaced(text.lower()).encode().translate(_BLANK_MARKS)
+def without_marks(text: str) -> bytes:
+    return text.encode().translate(_BLANK_MARKS)
 
 
 def marked_lines(lines: Sequence[str]) -> list[bytes]:
     """Each line's words, after a LINE_MARK that stands for the line itself."""
-    return words_only("\n".join(["", *lines])).replace(b"\n", _NEW_LINE).split(b"\n")[1:]
+    return without_marks(spaced("\n".join(["", *lines]).lower())).replace(b"\n", _NEW_LINE).split(b"\n")[1:]

@@ -1,6 +1,6 @@
 """The two forms of tokens: as 32-bit keys to score by, and spelled out for display. Their arrays run in step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Protocol
@@ -34,13 +34,16 @@ class Form(Protocol):
         """Each token with the next."""
 
     def labelled(self, tokens: Group, labels: Sequence[str], sizes: Sequence[int]) -> Group:
-        """Runs of tokens, each to be counted apart under its label."""
+        """Runs of tokens, each to be counted apart under its label. An empty label changes nothing."""
 
-    def facts(self, spellings: Sequence[str]) -> Group:
+    def under(self, label: str, tokens: Group) -> Group:
+        """As `labelled`, with one label for all."""
+
+    def facts(self, lists: Sequence[list[str]]) -> list[Group]:
         """Tokens that are spelled out already."""
 
-    def grams(self, label: str, data: bytes) -> Group:
-        """Every four bytes in a row."""
+    def grams(self, label: str, texts: Sequence[bytes]) -> list[Group]:
+        """Every four bytes in a row of each text."""
 
 
 class Hashed(Form):
@@ -54,40 +57,61 @@ class Hashed(Form):
         return tokens[:-1] * _PAIRING + tokens[1:]
 
     def labelled(self, tokens: Keys, labels: Sequence[str], sizes: Sequence[int]) -> Keys:
-        return tokens + self.facts(labels).repeat(sizes)
+        return tokens + _hashes(labels).repeat(sizes)
 
-    def facts(self, spellings: Sequence[str]) -> Keys:
-        return np.fromiter(map(crc32, map(str.encode, spellings)), np.uint32, len(spellings))
+    def under(self, label: str, tokens: Keys) -> Keys:
+        return tokens + _salt(label)
 
-    def grams(self, label: str, data: bytes) -> Keys:
-        windows: Keys = np.ndarray(max(len(data) - _GRAM + 1, 0), "<u4", data, strides=1).copy()  # aligned
-        windows ^= _salt(label)
-        return windows
+    def facts(self, lists: Sequence[list[str]]) -> list[Keys]:
+        return list(map(_hashes, lists))
+
+    def grams(self, label: str, texts: Sequence[bytes]) -> list[Keys]:
+        data = b"".join(texts)
+        keys: Keys = np.ndarray(len(data), "<u4", data + bytes(_GRAM), strides=1).copy()  # aligned
+        keys ^= _salt(label)
+        groups, start = [], 0
+        for length in map(len, texts):
+            groups.append(keys[start : start + max(length - _GRAM + 1, 0)])
+            start += length
+        return groups
 
 
 class Spelled(Form):
     def tokens(self, cut: Cut) -> Group:
         spans = pairwise([*cut.starts.tolist(), len(cut.letters)])
-        return self.facts([_text(cut.letters[start:end][:_MAX_SPELLED].rstrip(b"\0")) for start, end in spans])
+        return _group(_text(cut.letters[start:end][:_MAX_SPELLED].rstrip(b"\0")) for start, end in spans)
 
     def pairs(self, tokens: Group) -> Group:
-        return self.facts(list(map(" ".join, pairwise(tokens))))
+        return _group(map(" ".join, pairwise(tokens)))
 
     def labelled(self, tokens: Group, labels: Sequence[str], sizes: Sequence[int]) -> Group:
-        labelled = zip(self.facts(labels).repeat(sizes), tokens, strict=True)
-        return self.facts([f"{label}:{'' if token == LINE_MARK else token}" for label, token in labelled])
+        labelled = zip(_group(labels).repeat(sizes), tokens, strict=True)
+        return _group(f"{label}:{token.strip(LINE_MARK)}" if label else token for label, token in labelled)
 
-    def facts(self, spellings: Sequence[str]) -> Group:
-        return np.array(spellings, object)
+    def under(self, label: str, tokens: Group) -> Group:
+        return _group(f"{label}:{token}" for token in tokens)
 
-    def grams(self, label: str, data: bytes) -> Group:
-        return self.facts([f'{label}:"{_text(data[at : at + _GRAM])}"' for at in range(len(data) - _GRAM + 1)])
+    def facts(self, lists: Sequence[list[str]]) -> list[Group]:
+        return list(map(_group, lists))
+
+    def grams(self, label: str, texts: Sequence[bytes]) -> list[Group]:
+        return [
+            _group(f'{label}:"{_text(text[at : at + _GRAM])}"' for at in range(len(text) - _GRAM + 1)) for text in texts
+        ]
 
 
-def _text(data: bytes) -> str:
-    return data.decode(errors="replace")
+def _hashes(spellings: Sequence[str]) -> Keys:
+    return np.fromiter(map(crc32, map(str.encode, spellings)), np.uint32, len(spellings))
 
 
 @lru_cache
 def _salt(label: str) -> Keys:
-    return np.array(crc32(label.encode()), np.uint32)
+    return _hashes([label]).reshape(())
+
+
+def _group(spellings: Iterable[str]) -> Group:
+    return np.fromiter(spellings, object)
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")

@@ -1,122 +1,131 @@
-"""From an Excerpt to Tokens. `Tokenizer._plan` says which kinds of token each scorer gets."""
+"""From Excerpts to Tokens. `_plans` says which kinds of token each scorer gets.
 
-import math
+Several messages go through each numpy call together, as a call costs more than its work on one message.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from operator import sub
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.tokens import evidence
-from nbfilterd.tokens.cutting import cut, marked_lines, words_only
+from nbfilterd.tokens.cutting import cut, marked_lines, without_marks
 from nbfilterd.tokens.disguises import unmask
-from nbfilterd.tokens.forms import SCATTER, Form, Group, Hashed, Spelled
+from nbfilterd.tokens.forms import Form, Hashed, Spelled
 from nbfilterd.tokens.options import TextOptions
+from nbfilterd.tokens.plan import Plan, feature_indexes, tokens_of
 from nbfilterd.tokens.spec import TokenizerSpec
-from nbfilterd.tokens.tokens import FEATURE_BITS, FEATURE_SPACE, Keys, Spellings, Tokens
+from nbfilterd.tokens.splitting import spaced
+from nbfilterd.tokens.tokens import Spellings, Tokens
 
 HEADER_GRAM_BYTES = 1000
 TEXT_GRAM_BYTES = 600
-SMALL_GROUP = 30
-"""A group of features is scaled as if it had this many more, so that a tiny one does not count as a whole."""
 
+_BYTES_AT_ONCE = 48 * 1024  # arrays of this much text stay in the processor's cache
 _HASHED, _SPELLED = Hashed(), Spelled()
-_SPARE_BITS = np.array(32 - FEATURE_BITS, np.uint32)
-_INDEX_MASK = np.array(FEATURE_SPACE - 1, np.uint32)
-_GROUP_BOUNDS = np.arange(16, dtype=np.uint32) << FEATURE_BITS
 
 
-class _Plan(NamedTuple):
-    words: Group
-    clues: Group
-    features: tuple[Group, ...]
-    shares: tuple[float, ...]  # each group of features has this much of the vector's squared length
+class _Sheet(NamedTuple):
+    """All of a message that becomes tokens."""
+
+    texts: list[bytes]  # each header, then the links, the subject's words, the subject and the body
+    labels: list[str]  # of those
+    facts: list[str]
+    markup: list[str]
+    header_start: bytes
+    text_start: bytes
 
 
 class Tokenizer:
-    """Thread-safe. The same spec and Excerpt give the same tokens in every process."""
+    """Thread-safe. The same spec and Excerpt give the same tokens in every process, alone or among others."""
 
     def __init__(self, spec: TokenizerSpec) -> None:
         self.spec = spec
         self._options = TextOptions(spec)
 
     def tokenize(self, excerpt: Excerpt) -> Tokens:
-        words, clues, features, shares = self._plan(excerpt, _HASHED)
-        return Tokens(_distinct(clues), words, *_unit_vector(features, shares))
+        return tokens_of(_plans([self._sheet(excerpt)], _HASHED))[0]
+
+    def tokenize_all(self, excerpts: Iterable[Excerpt]) -> list[Tokens]:
+        handfuls = _handfuls(list(map(self._sheet, excerpts)))
+        return [tokens for sheets in handfuls for tokens in tokens_of(_plans(sheets, _HASHED))]
 
     def spell(self, excerpt: Excerpt) -> Spellings:
-        keys, spelled = self._plan(excerpt, _HASHED), self._plan(excerpt, _SPELLED)
-        # Where two features share an index, the earlier group names it.
-        indexes, features = _indexes(keys.features[::-1]), np.concatenate(spelled.features[::-1])
+        sheets = [self._sheet(excerpt)]
+        (keys,), (spelled,) = _plans(sheets, _HASHED), _plans(sheets, _SPELLED)
+        indexes = feature_indexes(np.concatenate(keys.all_features))
+        # Where two features share an index, the earlier one names it.
         return Spellings(
-            dict(zip(keys.clues.tolist(), spelled.clues, strict=True)),
-            dict(zip(indexes.tolist(), features, strict=True)),
+            dict(zip(np.concatenate(keys.clues).tolist(), chain(*spelled.clues), strict=True)),
+            dict(zip(indexes[::-1].tolist(), np.concatenate(spelled.all_features)[::-1], strict=True)),
         )
 
-    def _plan(self, excerpt: Excerpt, form: Form) -> _Plan:
+    def _sheet(self, excerpt: Excerpt) -> _Sheet:
         subject, body = unmask(excerpt.header("subject")), unmask(excerpt.text)
         names, values = evidence.header_lines(excerpt)
-        facts = evidence.facts(excerpt, self.spec.authentication_host)
-        pieces = cut(
+        framed = f"| {self._options.apply(subject)} |"  # with the bars, pairs tell how it starts and ends
+        return _Sheet(
             [
-                f"| {self._options.apply(subject)} |".encode(),  # with the bars, pairs tell how it starts and ends
-                f" {self._options.apply(body)}".encode(),
                 *marked_lines(values),
-                words_only(f" {evidence.link_text(excerpt)}"),
-            ]
-        )
-        tokens, ends = form.tokens(pieces), pieces.ends
-        subject_end, text_end, headers_end = ends[0], ends[1], ends[-2]
-        text, is_word = tokens[:text_end], pieces.is_word[:text_end]
-        words, pairs = text[is_word], form.pairs(text)
-        in_subject = words[: np.count_nonzero(is_word[:subject_end])], pairs[: subject_end - 1]
-        sizes = [*map(sub, ends[2:], ends[1:]), len(in_subject[0]) + len(in_subject[1])]
-        labelled = form.labelled(np.concatenate((tokens[text_end:], *in_subject)), [*names, "url", "subject"], sizes)
-        headers, urls = labelled[: headers_end - text_end], labelled[headers_end - text_end : ends[-1] - text_end]
-        facts_and_markup = form.facts([*facts, *map("html:".__add__, excerpt.markup)])
-        header_text = "\n".join(map(": ".join, zip(names, values, strict=True)))
-        return _Plan(
-            words,
-            clues=np.concatenate((text, pairs[subject_end:], labelled, facts_and_markup[: len(facts)])),
-            features=(
-                text,
-                headers,
-                np.concatenate((urls, facts_and_markup)),
-                form.grams("headers", header_text.encode()[:HEADER_GRAM_BYTES]),
-                form.grams("text", f"{subject}\n{body[:TEXT_GRAM_BYTES]}\n".encode()[:TEXT_GRAM_BYTES]),
-            ),
-            shares=(1, 1, 0.5, 1, 1),
+                without_marks(spaced(f" {evidence.link_text(excerpt)}")),
+                without_marks(framed),
+                framed.encode(),
+                f" {self._options.apply(body)}".encode(),
+            ],
+            [*names, "url", "subject", "", ""],
+            evidence.facts(excerpt, self.spec.authentication_host),
+            list(map("html:".__add__, excerpt.markup)),
+            "\n".join(map(": ".join, zip(names, values, strict=True))).encode()[:HEADER_GRAM_BYTES],
+            f"{subject}\n{body[:TEXT_GRAM_BYTES]}\n".encode()[:TEXT_GRAM_BYTES],
         )
 
 
-def _unit_vector(features: tuple[Keys, ...], shares: tuple[float, ...]) -> tuple[Keys, NDArray[np.float32]]:
-    """Each group's distinct indexes, and values that scale each group alone and the whole to length 1."""
-    # With its group's number above each index, one sort serves all groups.
-    bounds, indexes = _GROUP_BOUNDS[: len(features) + 1], _indexes(features)
-    indexes |= bounds.repeat([*map(len, features), 0])
-    indexes = _distinct(indexes)
-    ends = indexes.searchsorted(bounds).tolist()
-    sizes = list(map(sub, ends[1:], ends))
-    squares, total = [], 0.0
-    for share, size in zip(shares, sizes, strict=True):
-        squares.append(share / (size + SMALL_GROUP))
-        total += squares[-1] * size
-    indexes &= _INDEX_MASK
-    return indexes, np.array([math.sqrt(square / total) for square in squares], np.float32).repeat(sizes)
+def _handfuls(sheets: list[_Sheet]) -> Iterator[list[_Sheet]]:
+    first = size = 0
+    for number, sheet in enumerate(sheets):
+        length = sum(map(len, sheet.texts))
+        if size and size + length > _BYTES_AT_ONCE:
+            yield sheets[first:number]
+            first, size = number, 0
+        size += length
+    if sheets:
+        yield sheets[first:]
 
 
-def _indexes(features: tuple[Keys, ...]) -> Keys:
-    indexes = np.concatenate(features)
-    indexes *= SCATTER
-    indexes >>= _SPARE_BITS
-    return indexes
-
-
-def _distinct(keys: Keys) -> Keys:
-    """Sorts them in place. Several times faster than np.unique on arrays this small."""
-    keys.sort()
-    is_first = np.empty(len(keys), np.bool_)
-    is_first[0] = True
-    np.not_equal(keys[1:], keys[:-1], is_first[1:])
-    return keys.take(is_first.nonzero()[0])
+def _plans(sheets: Sequence[_Sheet], form: Form) -> list[Plan]:
+    texts, labels, all_facts, all_markup, header_starts, text_starts = zip(*sheets, strict=True)
+    pieces = cut(list(chain(*texts)))
+    bounds = pieces.bounds
+    tokens = form.labelled(form.tokens(pieces), list(chain(*labels)), list(map(sub, bounds[1:], bounds)))
+    pairs = form.pairs(tokens)
+    subject_pairs = form.under("subject", pairs)
+    by_sheet = zip(
+        map(len, texts),
+        form.facts(all_facts),
+        form.facts(all_markup),
+        form.grams("headers", header_starts),
+        form.grams("text", text_starts),
+        strict=True,
+    )
+    plans, last = [], 0
+    for number_of_texts, facts, markup, header_grams, text_grams in by_sheet:
+        start, last = bounds[last], last + number_of_texts
+        links, subject_words, subject, body, end = bounds[last - 4 : last + 1]
+        text = tokens[subject:end]
+        plans.append(
+            Plan(
+                words=text.compress(pieces.is_word[subject:end]),
+                clues=(tokens[start:end], subject_pairs[subject : body - 1], pairs[body : end - 1], facts),
+                features=(
+                    (1, text),
+                    (1, tokens[start:links]),
+                    (0.5, np.concatenate((tokens[links:subject_words], facts, markup))),
+                    (1, header_grams),
+                    (1, text_grams),
+                ),
+            )
+        )
+    return plans

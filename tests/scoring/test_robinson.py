@@ -8,6 +8,7 @@ from nbfilterd.config.scoring import Robinson, Scoring
 from nbfilterd.domain import Label
 from nbfilterd.scoring.case import Case
 from nbfilterd.scoring.model import Layers, Model, counted
+from nbfilterd.scoring.robinson import choose
 from nbfilterd.tokens.tokens import Tokens
 from tests.support import mail
 
@@ -31,6 +32,11 @@ def case_of(counts, unseen=0, **settings):
 
 def f(spam, ham, s=0.1, x=0.5):
     return (s * x + (spam + ham) * (spam / SPAM) / (spam / SPAM + ham / HAM)) / (s + spam + ham)
+
+
+def chances(case):
+    _, seen, (unseen,) = choose(case.clues(), case.settings.robinson)
+    return [*seen, *[case.settings.robinson.assumed] * unseen]
 
 
 def fisher(chances):
@@ -69,19 +75,19 @@ COUNTS = [(1, 0), (30, 1), (0, 3), (6, 5), (0, 50)]
         (Robinson(min_deviation=0.1), [f(*pair) for pair in COUNTS]),
         (Robinson(min_deviation=0), [f(*pair) for pair in COUNTS] + [0.5, 0.5]),
         (Robinson(max_clues=2), [f(0, 3), f(0, 50)]),
+        (Robinson(max_clues=2, assumed=0.999), [f(1, 0, x=0.999), 0.999]),
         (Robinson(smooth_below_share=0.1), [f(1, 0), f(30, 1, 0), f(0, 3), 1e-6]),
         (Robinson(strength=0), [1 - 1e-6, f(30, 1, 0), 1e-6, 1e-6]),
     ],
 )
 def test_options_choose_the_clues_and_their_probabilities(options, expected):
-    found = case_of(COUNTS, unseen=2, robinson=options).robinson
-    assert list(found.f) == pytest.approx(expected)
-    assert found[:3] == pytest.approx(fisher(expected))
+    case = case_of(COUNTS, unseen=2, robinson=options)
+    assert chances(case) == pytest.approx(expected)
+    assert case.robinson[:3] == pytest.approx(fisher(expected))
 
 
 def test_only_tokens_of_middling_frequency_count_if_asked():
-    found = case_of(COUNTS, min_token_lessons=2, max_token_share=0.4).robinson
-    assert list(found.f) == pytest.approx([f(30, 1), f(0, 3)])
+    assert chances(case_of(COUNTS, min_token_lessons=2, max_token_share=0.4)) == pytest.approx([f(30, 1), f(0, 3)])
 
 
 def test_one_line_of_config_makes_i_decide(site, tmp_path):

@@ -1,0 +1,102 @@
+"""How far a message's clues lean toward spam, in widths of the SVM's margin.
+
+I itself rounds to 0 or 1 on most mail, and to 0.5 when there is much evidence both ways. The lean averages the
+same evidence over the whole message instead, so it still tells a faint likeness from a strong one.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nbfilterd.scoring.clues import Clues, Floats, shared_part
+from nbfilterd.scoring.model import Layers
+
+_STRENGTH = 0.3
+"""Robinson's s, for the lean."""
+
+_SILENT_CLUES = 10
+"""Added to a message's length, so that a handful of clues cannot give a full lean."""
+
+_ONE_MESSAGE = 500
+"""Clues added to what was read of each kind, so that the first lessons are not infinitely lopsided."""
+
+
+class _Levelling(NamedTuple):
+    """Some clues' lean levels off at `most`, once their mean is past `typical`."""
+
+    most: float
+    typical: float
+
+    def gain(self, total: float, length: int) -> float:
+        width = self.typical * (length + _SILENT_CLUES)
+        return self.most * (math.tanh(total / width) / total if total else 1 / width)
+
+
+_SEEN_ONCE = _Levelling(0.4, 0.03)
+"""A near copy of one lesson has hundreds of clues that only it holds, yet that lesson may have been misfiled."""
+
+_SEEN_AGAIN = _Levelling(1.0, 0.15)
+
+_OWN_COPY = 3.0
+"""The lean of an exact copy of a user's own lesson: enough to turn the shared model's most confident verdict."""
+
+
+class _Voice(NamedTuple):
+    """One term of the lean."""
+
+    by_clue: Floats
+    totals: list[float]  # of those, by message
+    gains: list[float]  # what each message's total is multiplied by
+
+
+def leans(clues: Clues, layers: Layers) -> list[float]:
+    """One for each message."""
+    found = [0.0] * len(clues.lengths)
+    for _, totals, gains in _voices(clues, layers):
+        for message, total in enumerate(totals):
+            found[message] += total * gains[message]
+    return found
+
+
+def parts(clues: Clues, layers: Layers) -> Floats:
+    """What each clue adds to its message's lean."""
+    found: Floats = np.sum([it.by_clue * np.repeat(it.gains, clues.runs.sizes) for it in _voices(clues, layers)], axis=0)
+    return found
+
+
+def _voices(clues: Clues, layers: Layers) -> list[_Voice]:
+    """Each clue's log odds count by how one-sided and how rare it is."""
+    bad, good = _odds(clues, layers)
+    sides = (bad - good) / (bad + good)
+    weighed = np.log(bad / good) * sides * sides / np.sqrt(clues.seen)
+    once = weighed * (clues.seen == 1.0)
+    voices = [_levelled(once, clues, _SEEN_ONCE), _levelled(weighed - once, clues, _SEEN_AGAIN)]
+    return voices if clues.own is None else [*voices, _likeness_to_own(clues, clues.own, layers)]
+
+
+def _levelled(by_clue: Floats, clues: Clues, levelling: _Levelling) -> _Voice:
+    totals = clues.runs.sums(by_clue)
+    return _Voice(by_clue, totals, list(map(levelling.gain, totals, clues.lengths)))
+
+
+def _likeness_to_own(clues: Clues, own: Floats, layers: Layers) -> _Voice:
+    """The share of the message's rare clues that come from the user's lessons: most of them only in a near copy."""
+    say, rarity = _OWN_COPY * shared_part(layers), 1.0 / clues.seen
+    by_clue, wholes = own * rarity * rarity, zip(clues.runs.sums(rarity), clues.unseen, strict=True)
+    return _Voice(by_clue, clues.runs.sums(by_clue), [say / (seen + unseen + _SILENT_CLUES) for seen, unseen in wholes])
+
+
+def _odds(clues: Clues, layers: Layers) -> tuple[Floats, Floats]:
+    """Two numbers for each clue that stand as f(w) to 1 - f(w), as if as much spam as ham had been read.
+
+    A clue is likelier to have been met in the kind of which more was read, so meeting it there says less.
+    """
+    spam_read = ham_read = _ONE_MESSAGE
+    for model in layers.models:
+        spam_read, ham_read = spam_read + model.spam_clues, ham_read + model.ham_clues
+    imbalance = spam_read / ham_read
+    bad = clues.bad * (max(layers.spam, 1) / max(layers.ham, 1) / imbalance)
+    certainty = clues.spam * (2 / _STRENGTH * imbalance**-0.5) + clues.ham * (2 / _STRENGTH * imbalance**0.5)
+    doubt = (bad + clues.good) / certainty
+    return bad + doubt, clues.good + doubt
