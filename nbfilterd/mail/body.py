@@ -38,7 +38,7 @@ class Body:
         self.text = (own_text if len(own_text) > _COVER_NOTE else " ".join(self._shown))[: limits.MAX_TEXT]
         self.hidden = " ".join(self._hidden)[: limits.MAX_HIDDEN]
         self.links = tuple(self._links.values())
-        self.markup = tuple(tag[: limits.MAX_NAME] for tag in list(self._tags)[: limits.MAX_MARKUP])
+        self.markup = tuple([tag[: limits.MAX_NAME] for tag in list(self._tags)[: limits.MAX_MARKUP]])
 
     def _read(self, entity: Entity, attachments: list[Entity]) -> None:
         if entity.is_attachment or entity.filename:
@@ -74,9 +74,9 @@ class Body:
         text = decode(data, charset)
         if entity.type == "text/html" or _STARTS_AS_HTML.match(text):
             text = self._read_page(text)
-        if text := visible(text, self._flaws):
+        if text := visible(text, self._flaws, limits.MAX_TEXT):
             self._shown.append(text)
-            for url in urls_in(text[: limits.MAX_TEXT]):
+            for url in urls_in(text):
                 self._add_link(url)
 
     def _read_page(self, html: str) -> str:
@@ -86,7 +86,7 @@ class Body:
             html, tags = "<".join(html.split("<", self._tags_left + 1)[:-1]), self._tags_left
         self._tags_left -= tags
         page = Page(html)
-        if hidden := visible(page.hidden):
+        if hidden := visible(page.hidden, limit=limits.MAX_HIDDEN):
             self._hidden.append(hidden)
         self._tags |= page.tags
         for url, shown in page.anchors.items():

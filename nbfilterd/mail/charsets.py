@@ -18,16 +18,17 @@ _MAIL_CODECS = {
     "utf-16": "utf-16",
 }
 _WIDER = {"gbk": "gb18030", "replacement": "cp1252", "x-user-defined": "cp1252"}
+_SPELLED_IN_ASCII = ("hz", "iso2022", "utf-7", "utf-16")
 
 
 def decode(data: bytes, label: str = "") -> str:
     """Labels lie more often than bytes are UTF-8 by chance, so 8-bit text that is valid UTF-8 is read as that."""
-    if not data.isascii():
+    codec = _codec(label)
+    if not (data.isascii() and codec.startswith(_SPELLED_IN_ASCII)):
         try:
-            return codecs.utf_8_decode(data, "strict", False)[0] or data.decode(_codec(label), "replace")
+            return codecs.utf_8_decode(data, "strict", False)[0] or data.decode(codec, "replace")
         except UnicodeDecodeError:
             pass
-    codec = _codec(label)
     text = data.decode(codec, "replace")
     return text.encode(errors="replace").decode() if codec == "utf-7" else text  # UTF-7 can spell lone surrogates
 

@@ -42,7 +42,7 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     @classmethod
     def of_text(cls, text: str) -> Self:
         """Bare text, as if it were the body of a message with no headers."""
-        return cls(text=visible(text.encode(errors="replace").decode())[:MAX_TEXT])
+        return cls(text=visible(text.encode(errors="replace").decode(), limit=MAX_TEXT))
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
@@ -58,4 +58,7 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     def header(self, name: str) -> str:
         """The first value of a header, or "" if there is none."""
         name = name.lower()
-        return next((value for found, value in self.headers if found == name), "")
+        for found, value in self.headers:
+            if found == name:
+                return value
+        return ""

@@ -7,12 +7,12 @@ from urllib.parse import unquote_to_bytes
 
 from nbfilterd.mail.charsets import decode
 from nbfilterd.mail.transfer import decode_base64
-from nbfilterd.mail.visible import single_spaced, visible
+from nbfilterd.mail.visible import visible
 
 _NAME = rb"[!-9;-~]{1,100}+"
 _COLON = rb"[ \t]{0,9}+:(?!//)"
 _VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+|(?!))*+"
-_FIELD = re.compile((rb"\n(%b)%b ?+([^\n]*+)" % (_NAME, _COLON)).decode())
+_FIELD = re.compile(rb"\n(%b)%b(%b)" % (_NAME, _COLON, _VALUE))
 # One stray line between two fields is a badly folded value, and does not end the header.
 _HEADER = re.compile(
     rb"(?:>?From [^\n]*+\n)?(?:%b%b%b(?:\n|\Z)(?:(?!%b%b)[^\r\n][^\n]*+\n(?=%b%b)|(?!))?+|(?!))*+(?:\r?\n)?"
@@ -24,17 +24,9 @@ _PARAMETER = re.compile(
 )
 
 
-def split_fields(block: bytes) -> list[tuple[str, str]]:
-    """Each name and its unfolded value, a character for each byte. Lines that are no field are skipped."""
-    unfolded = single_spaced(block.replace(b"\t", b" ").replace(b"\n ", b" "))
-    return _FIELD.findall("\n" + unfolded.decode("latin-1"))
-
-
-def field_text(value: str, charset: str) -> str:
-    """As `decode_value`, for a value that `split_fields` gave. Most need nothing done."""
-    if value.isascii() and "=?" not in value and value.isprintable():
-        return value.strip()
-    return decode_value(value.encode("latin-1"), charset)
+def split_fields(block: bytes) -> list[tuple[bytes, bytes]]:
+    """Each name and its value, still folded. Lines that are no field are skipped."""
+    return _FIELD.findall(b"\n" + block)
 
 
 def header_end(raw: bytes, start: int, end: int) -> int:

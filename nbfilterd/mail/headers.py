@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from nbfilterd.mail import limits
-from nbfilterd.mail.fields import field_text, split_fields
+from nbfilterd.mail.fields import decode_value, split_fields
 from nbfilterd.mail.transfer import as_sent
 
 MAIN_HEADERS = frozenset(
@@ -24,8 +24,9 @@ _VERDICTS = (
     "|x-ms-exchange-organization-.*|x-(proofpoint|barracuda|sophos|ironport|mimecast|razor|pyzor|dcc|osbf|vade)-?.*"
 )
 _NOT_THE_SENDERS = re.compile(f"{_DELIVERY}|{_BOOKKEEPING}|{_VERDICTS}")
-_DELIVERY_HOP = re.compile(r"\(Postfix\b|\swith\s+(?:UTF8)?LMTP|\(Dovecot\)")
-_SIGNATURE = re.compile(r"\b(?:bh?|fh|t|x)=[^;]*+;?")  # its hashes and dates
+_DELIVERY_AGENT = re.compile(rb"\((?:Postfix\b|Dovecot\))")
+_BY_LMTP = re.compile(rb"with(?<=\s....)\s+(?:UTF8)?LMTP")
+_SIGNATURE = re.compile(rb"\b(?:bh?|fh|t|x)=[^;]*+;?")  # its hashes and dates
 _SUBJECT_TAG = re.compile(
     r"(?:[\[{(*]{1,5} ?(?:possible |probable |suspected )?(?:spam|junk)\??[ :\d.]{0,9}[\]})*]{1,5} ?)+", re.I
 )
@@ -37,33 +38,41 @@ def read_headers(block: bytes, charset: str, flaws: set[str]) -> tuple[tuple[str
     repeats: dict[str, int] = {}
     room = limits.MAX_OTHER_HEADERS
     for raw_name, value in split_fields(as_sent(block)):
-        name = _kept_name(raw_name)
-        if not name:
+        if not (rule := _rule(raw_name)):
             continue
+        name, is_main, limit, is_signature = rule
         seen = repeats.get(name, 0)
         # A milter sees a message before its own server has signed for it, and IMAP after the mailbox has too.
-        if name == "received" and not seen and _DELIVERY_HOP.search(value):
+        if seen >= limits.MAX_HEADER_REPEATS or (name == "received" and not seen and _is_delivery_hop(value)):
             continue
-        if seen >= limits.MAX_HEADER_REPEATS:
-            continue
-        if name in MAIN_HEADERS:
-            limit = limits.MAX_MAIN_HEADER
-        elif room:
-            room, limit = room - 1, limits.MAX_OTHER_HEADER
-        else:
-            flaws.add("too many headers")
-            continue
+        if not is_main:
+            if not room:
+                flaws.add("too many headers")
+                continue
+            room -= 1
         repeats[name] = seen + 1
-        if name.endswith(("signature", "-seal")):
-            value = _SIGNATURE.sub("", value)
-        text = field_text(value[: limit * 16], charset)  # room for encoded words and invisible padding
+        value = b" ".join(value.split())
+        if is_signature:
+            value = _SIGNATURE.sub(b"", value).strip()
+        text = value.decode("latin-1")
+        if "=?" in text or not (text.isascii() and text.isprintable()):
+            text = decode_value(value[: limit * 16], charset)  # room for encoded words and invisible padding
         if name == "subject" and (tag := _SUBJECT_TAG.match(text)):
             text = text[tag.end() :]
         kept.append((name, text[:limit]))
     return tuple(kept)
 
 
+def _is_delivery_hop(value: bytes) -> bool:
+    return bool(_DELIVERY_AGENT.search(value) or _BY_LMTP.search(value))
+
+
 @lru_cache(maxsize=4096)
-def _kept_name(raw_name: str) -> str:
-    name = raw_name.lower()
-    return "" if _NOT_THE_SENDERS.fullmatch(name) else name
+def _rule(raw_name: bytes) -> tuple[str, bool, int, bool] | None:
+    """A kept header's name, whether it is a main one, its longest value, and whether it is a signature."""
+    name = raw_name.decode().lower()
+    if _NOT_THE_SENDERS.fullmatch(name):
+        return None
+    is_main = name in MAIN_HEADERS
+    limit = limits.MAX_MAIN_HEADER if is_main else limits.MAX_OTHER_HEADER
+    return name, is_main, limit, name.endswith(("signature", "-seal"))

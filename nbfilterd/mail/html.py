@@ -8,7 +8,7 @@ from itertools import pairwise
 from lxml import etree
 
 from nbfilterd.mail.limits import MAX_CLASSES, MAX_SHEET, MAX_STYLE, MAX_URL
-from nbfilterd.mail.styles import NOT_TEXT, PLAIN, add_rules, restyle
+from nbfilterd.mail.styles import NOT_TEXT, PLAIN, Look, add_rules, restyle
 
 # Any other tag, known or not, can stand inside a word without breaking it.
 _BREAKS_WORDS = frozenset(
@@ -18,6 +18,7 @@ _BREAKS_WORDS = frozenset(
 )
 _HOLDS_NO_TEXT = frozenset({"script", "style", "title", "template", "iframe", "noembed", "noframes"})
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "form": "action", "iframe": "src", "img": "src"}
+_SPECIAL = _HOLDS_NO_TEXT | _LINK_ATTRIBUTES.keys()
 _STYLING_ATTRIBUTES = {
     "background": "background-image:",
     "bgcolor": "background-color:",
@@ -51,7 +52,8 @@ class _Events:
         self.anchors: dict[str, str] = {}  # each target, and the text that stands for it
         self.images: list[str] = []
         self.tags: dict[str, None] = {}  # in order of first use
-        self._looks = [PLAIN]  # inside each open element
+        self._look = PLAIN
+        self._outer_looks: list[Look] = []  # around each open element
         self._turns = [(0, PLAIN)]  # the pieces at which text goes out of sight or comes back
         self._rules: dict[str, str] = {}
         self._styling = set(_STYLING_ATTRIBUTES)  # the attributes that can change a look
@@ -59,21 +61,19 @@ class _Events:
         self._anchor: tuple[str, int] | None = None
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        outer = look = self._looks[-1]
+        self._outer_looks.append(look := self._look)
         self.tags[tag] = None
-        if attributes or tag in self._rules:
-            css = attributes.get("style")
-            if tag in self._rules or not self._styling.isdisjoint(attributes):
-                css = f"{self._implied_css(tag, attributes)};{css or ''}"
-            if css:
-                look = restyle(outer, css[-MAX_STYLE:])
+        if tag in self._rules or not self._styling.isdisjoint(attributes):
+            look = restyle(look, self._css(tag, attributes)[-MAX_STYLE:])
+        elif "style" in attributes:
+            look = restyle(look, attributes["style"][-MAX_STYLE:])
+        if tag in _SPECIAL:
             if tag in _LINK_ATTRIBUTES and not look.is_gone:
                 self._note_link(tag, attributes.get(_LINK_ATTRIBUTES[tag]))
-        if tag in _HOLDS_NO_TEXT:
-            look = NOT_TEXT
-        self._looks.append(look)
-        if look.is_hidden or outer.is_hidden:
-            self._turns.append((len(self._pieces), look))
+            if tag in _HOLDS_NO_TEXT:
+                look = NOT_TEXT
+        if look is not self._look or look.is_hidden:
+            self._turn(look)
         if tag in _BREAKS_WORDS:
             self._pieces.append(" ")
 
@@ -88,9 +88,8 @@ class _Events:
             self._sheet_left -= len(sheet)
             add_rules(self._rules, sheet)
             self._styling |= {"class", "id"}
-        looks = self._looks
-        if len(looks) > 1 and (looks.pop().is_hidden or looks[-1].is_hidden):
-            self._turns.append((len(self._pieces), looks[-1]))
+        if self._outer_looks and ((look := self._outer_looks.pop()) is not self._look or look.is_hidden):
+            self._turn(look)
 
     def close(self) -> None:
         """The parser's last event."""
@@ -109,6 +108,11 @@ class _Events:
                 hidden.append(text)
         return "".join(shown), "".join(hidden)
 
+    def _turn(self, look: Look) -> None:
+        if look.is_hidden or self._look.is_hidden:
+            self._turns.append((len(self._pieces), look))
+        self._look = look
+
     def _note_link(self, tag: str, url: str | None) -> None:
         if url and tag == "img":
             self.images.append(url)
@@ -116,8 +120,8 @@ class _Events:
             self.anchors.setdefault(url, "")
             self._anchor = url, len(self._pieces)
 
-    def _implied_css(self, tag: str, attributes: Mapping[str, str]) -> str:
-        """What styles an element besides its own `style`, weakest first."""
+    def _css(self, tag: str, attributes: Mapping[str, str]) -> str:
+        """All that styles an element, weakest first."""
         css = self._rules.get(tag, "")
         for name, value in attributes.items():
             if name == "class":
@@ -127,7 +131,7 @@ class _Events:
                 css += self._rules.get("#" + value, "")
             elif name in _STYLING_ATTRIBUTES:
                 css = f"{_STYLING_ATTRIBUTES[name]}{value};{css}"
-        return css
+        return css + attributes.get("style", "")
 
 
 class _Parser(threading.local):

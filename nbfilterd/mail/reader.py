@@ -21,17 +21,17 @@ def read_excerpt(raw: bytes) -> Excerpt:
     tree = Tree(raw)
     root, flaws = tree.root, tree.flaws
     entities = list(islice(root.walk(), limits.MAX_LISTED_PARTS))
-    charset = next((entity.charset for entity in entities if entity.charset), "")
+    charset = next(filter(None, [entity.charset for entity in entities]), "")
     headers = read_headers(raw[: min(root.body, MAX_HEADER_BYTES)], charset, flaws)
     body = Body(raw, root, flaws)
     return Excerpt(
         headers=headers,
-        domains=tuple((name, address_domain(value)) for name, value in headers if name in _ADDRESS_HEADERS),
+        domains=tuple([(name, address_domain(value)) for name, value in headers if name in _ADDRESS_HEADERS]),
         text=body.text,
         hidden=body.hidden,
         links=body.links,
         markup=body.markup,
-        parts=tuple(_describe(raw, entity, charset) for entity in entities),
+        parts=tuple([_describe(raw, entity, charset) for entity in entities]),
         flaws=tuple(sorted(flaws)),
     )
 

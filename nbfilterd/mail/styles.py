@@ -1,8 +1,10 @@
 """Just enough CSS to tell whether text can be seen. What is not understood hides nothing."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+from operator import sub
+
+from msgspec import Struct
 
 from nbfilterd.mail.limits import MAX_RULES, MAX_STYLE
 
@@ -20,17 +22,16 @@ _HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})")
 _RGB = re.compile(r"rgba?\(\s*([0-9]{1,3})[\s,]+([0-9]{1,3})[\s,]+([0-9]{1,3})\s*(?:[,/]\s*([\d.]+)\s*)?\)")
 _CLEAR = re.compile(r"transparent|rgba\([^)]*[,/]\s*0(?:\.0\d*)?\s*\)")
 _NAMED = {"white": (255, 255, 255), "black": (0, 0, 0)}
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
+_COMMENT = re.compile(r"/\*(?:[^*]*+\*(?!/)|(?!))*+[^*]*+(?:\*/)?")
 _BLOCK = re.compile(r"([^{}]*+)\{((?:[^{}]++|\{[^{}]*+\}|(?!))*+)\}?|[^{]++")
-_SIMPLE_SELECTOR = re.compile(r"\s*+(\w*+)([.#][\w-]++)?\s*+")
+_SIMPLE_SELECTOR = re.compile(r",\s*+(\w*+)([.#][\w-]++)?\s*+(?=,)")
 _SMALLEST_READABLE = 3  # pixels
 _FAR_OFF_SCREEN = -500  # pixels
 _LEAST_OPACITY = 0.1
 _LEAST_CONTRAST = 24  # summed over red, green and blue
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Look:
+class Look(Struct, frozen=True, eq=False):
     """How text looks at one place in a page. Looks are shared, and compared by identity."""
 
     is_hidden: bool
@@ -43,7 +44,7 @@ class Look:
 
 @lru_cache(maxsize=2048)
 def _look(is_gone: bool, is_tiny: bool, is_invisible: bool, colour: _Colour, background: _Colour) -> Look:
-    contrast = sum(abs(ink - paper) for ink, paper in zip(colour, background, strict=False))
+    contrast = sum(map(abs, map(sub, colour, background)))
     blends = bool(colour and background) and contrast < _LEAST_CONTRAST
     return Look(is_gone or is_tiny or is_invisible or blends, is_gone, is_tiny, is_invisible, colour, background)
 
@@ -69,15 +70,16 @@ def add_rules(rules: dict[str, str], sheet: str) -> None:
 @lru_cache(maxsize=16)  # bulk senders use one sheet again and again
 def _rules(sheet: str) -> list[tuple[str, str]]:
     found: list[tuple[str, str]] = []
-    for selectors, css in _BLOCK.findall(_without_comments(sheet)):
-        if simple := [match for each in selectors.split(",") if (match := _SIMPLE_SELECTOR.fullmatch(each))]:
-            said = "".join([f"{name}:{value};" for name, value in dict(_declarations(css)).items()])[-MAX_STYLE:]
-            found += [(match[2] or match[1].lower(), said) for match in simple if said]
+    for selectors, css in _BLOCK.findall(_without_comments(sheet).replace("<!--", "").replace("-->", "")):
+        if (simple := _SIMPLE_SELECTOR.findall(f",{selectors},")) and (declarations := _declarations(css)):
+            said = f"{';'.join(map(':'.join, dict(declarations).items()))};"[-MAX_STYLE:]
+            for tag, narrower in simple:
+                found.append((narrower or tag.lower(), said))
     return found[:MAX_RULES]
 
 
 def _without_comments(css: str) -> str:
-    return _COMMENT.sub("", css) if "/*" in css or "<!--" in css else css
+    return _COMMENT.sub("", css) if "*" in css else css
 
 
 def _declarations(css: str) -> list[tuple[str, str]]:
@@ -105,13 +107,9 @@ def _is_gone(said: dict[str, str]) -> bool:
         _is_below(said.get(side), _SMALLEST_READABLE) for side in ("height", "max-height", "width", "max-width")
     )
     is_moved_off = "position" in said and any(_is_below(said.get(side), _FAR_OFF_SCREEN) for side in ("left", "top"))
-    return (
-        said.get("display") == "none"
-        or is_clipped
-        or is_moved_off
-        or _is_below(said.get("opacity"), _LEAST_OPACITY)
-        or _is_below(said.get("text-indent"), _FAR_OFF_SCREEN)
-    )
+    is_faded = "opacity" in said and _is_below(said["opacity"], _LEAST_OPACITY)
+    is_pushed_off = "text-indent" in said and _is_below(said["text-indent"], _FAR_OFF_SCREEN)
+    return said.get("display") == "none" or is_clipped or is_moved_off or is_faded or is_pushed_off
 
 
 @lru_cache(maxsize=1024)

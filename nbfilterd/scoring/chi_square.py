@@ -4,9 +4,10 @@ On 2N degrees, the upper tail at 2m is the chance that a Poisson count of mean m
 mail from underflowing, and keep tails apart that would both round to 0 or to 1.
 """
 
+import itertools
 import math
 
-_NEGLIGIBLE = 1e-15
+_NEGLIGIBLE = 1e-12
 
 
 def log_tails(statistic: float, halved_freedom: int) -> tuple[float, float]:
@@ -16,12 +17,13 @@ def log_tails(statistic: float, halved_freedom: int) -> tuple[float, float]:
         return -math.inf, 0.0
     # Sum the smaller tail, outward from its largest term and in units of that term. A few dozen terms are enough.
     is_upper = mean >= halved_freedom
-    first = count = halved_freedom - 1 if is_upper else halved_freedom
-    total, term = 0.0, 1.0
-    while term > _NEGLIGIBLE:
+    first = halved_freedom - 1 if is_upper else halved_freedom
+    total = term = 1.0
+    for count in range(first, 0, -1) if is_upper else itertools.count(first + 1):
+        term *= count / mean if is_upper else mean / count
+        if term < _NEGLIGIBLE:
+            break
         total += term
-        term *= count / mean if is_upper else mean / (count + 1)
-        count += -1 if is_upper else 1
     smaller = first * math.log(mean) - mean - math.lgamma(first + 1) + math.log(total)
     larger = math.log1p(-math.exp(smaller))
     return (larger, smaller) if is_upper else (smaller, larger)

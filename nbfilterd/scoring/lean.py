@@ -61,7 +61,9 @@ def leans(clues: Clues, layers: Layers) -> list[float]:
 
 def parts(clues: Clues, layers: Layers) -> Floats:
     """What each clue adds to its message's lean."""
-    found: Floats = np.sum([it.by_clue * np.repeat(it.gains, clues.runs.sizes) for it in _voices(clues, layers)], axis=0)
+    found: Floats = np.sum(
+        [it.by_clue * np.repeat(it.gains, clues.runs.sizes) for it in _voices(clues, layers)], axis=0
+    )
     return found
 
 

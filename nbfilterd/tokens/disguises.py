@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import cache
 
+from nbfilterd.mail.visible import unusual
+
 # Each letter of another script, followed by the Latin one that it passes for.
 _CYRILLIC = "аaеeоoрpсcуyхxАAВBЕEКKМMНHОOРPСCТTХXУY"
 _OTHERS = (
@@ -23,16 +25,21 @@ _STYLED_BLOCKS = ((0x250, 0x2AF), (0x1D00, 0x1D2B), (0xA730, 0xA731), (0xA7AF, 0
 _STYLED_NAME = re.compile(r"(?:LETTER SMALL CAPITAL|NEGATIVE \w+ LATIN CAPITAL LETTER|SYMBOL LETTER|SCRIPT) ([A-Z])$")
 _STYLED = re.compile("[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in _STYLED_BLOCKS) + "]")
 _DECORATIONS = re.compile("[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f\u0640]")
-_SIGNS = re.compile("[™℠]")  # NFKC would spell them out and so lengthen the word before
+_SIGNS = "™℠"  # NFKC would spell them out and so lengthen the word before
 
 
 def unmask(text: str) -> str:
     if text.isascii():
         return text
-    text = _DECORATIONS.sub("", unicodedata.normalize("NFKC", _SIGNS.sub(" ", text))).replace("’", "'")
-    if _STYLED.search(text):
+    for sign in _SIGNS:
+        text = text.replace(sign, " ")
+    text = unicodedata.normalize("NFKC", text).replace("’", "'")
+    letters = unusual(text)
+    if _DECORATIONS.search(letters):
+        text = _DECORATIONS.sub("", text)
+    if _STYLED.search(letters):
         text = text.translate(_styled_letters())
-    return _unmix(text) if _HAS_FOREIGN.search(text) else text
+    return _unmix(text) if _HAS_FOREIGN.search(letters) and _HAS_FOREIGN.search(text) else text
 
 
 def _unmix(text: str) -> str:

@@ -25,11 +25,10 @@ _HOST_IN_NAME = re.compile(
 )
 
 
-def header_lines(excerpt: Excerpt) -> tuple[list[str], list[str]]:
+def header_lines(excerpt: Excerpt) -> list[tuple[str, str]]:
     """The names and values that become tokens, without dates. The main ones come first, so no budget cuts them."""
-    names: list[str] = []
-    values: list[str] = []
-    mains = 0
+    main: list[tuple[str, str]] = []
+    others: list[tuple[str, str]] = []
     for name, value in excerpt.headers:
         if not _is_evidence(name):
             continue
@@ -37,12 +36,10 @@ def header_lines(excerpt: Excerpt) -> tuple[list[str], list[str]]:
             value = value[: value.rindex(";")]
         elif ":" in value and _CLOCK.search(value):
             value = _DATE.sub("", value)
-        place = len(names)
-        if name in MAIN_HEADERS:
-            place, mains = mains, mains + 1
-        names.insert(place, name)
-        values.insert(place, value[:_MAX_HEADER] if value.isascii() else unmask(value)[:_MAX_HEADER])
-    return names, values
+        if not value.isascii():
+            value = unmask(value)
+        (main if name in MAIN_HEADERS else others).append((name, value[:_MAX_HEADER]))
+    return main + others
 
 
 @lru_cache(maxsize=4096)

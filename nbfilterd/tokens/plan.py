@@ -46,7 +46,9 @@ def tokens_of(plans: Sequence[Plan]) -> list[Tokens]:
         first += len(plan.features)
         sizes = list(map(sub, groups[1:], groups))
         values = np.array(_values(plan, sizes), np.float32).repeat(sizes)
-        found.append(Tokens(keys[bounds[number] : bounds[number + 1]], plan.words, keys[groups[0] : groups[-1]], values))
+        found.append(
+            Tokens(keys[bounds[number] : bounds[number + 1]], plan.words, keys[groups[0] : groups[-1]], values)
+        )
     return found
 
 

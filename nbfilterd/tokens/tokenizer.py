@@ -65,7 +65,8 @@ class Tokenizer:
 
     def _sheet(self, excerpt: Excerpt) -> _Sheet:
         subject, body = unmask(excerpt.header("subject")), unmask(excerpt.text)
-        names, values = evidence.header_lines(excerpt)
+        headers = evidence.header_lines(excerpt)
+        names, values = zip(*headers, strict=True) if headers else ((), ())
         framed = f"| {self._options.apply(subject)} |"  # with the bars, pairs tell how it starts and ends
         return _Sheet(
             [
@@ -78,7 +79,7 @@ class Tokenizer:
             [*names, "url", "subject", "", ""],
             evidence.facts(excerpt, self.spec.authentication_host),
             list(map("html:".__add__, excerpt.markup)),
-            "\n".join(map(": ".join, zip(names, values, strict=True))).encode()[:HEADER_GRAM_BYTES],
+            "\n".join(map(": ".join, headers)).encode()[:HEADER_GRAM_BYTES],
             f"{subject}\n{body[:TEXT_GRAM_BYTES]}\n".encode()[:TEXT_GRAM_BYTES],
         )
 
