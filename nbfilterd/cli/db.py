@@ -12,7 +12,7 @@ from nbfilterd.cli.app import App
 from nbfilterd.domain import NbfilterdError
 from nbfilterd.engine import expiry, transfer
 from nbfilterd.engine import rebuild as models
-from nbfilterd.engine.parallel import parallel_map
+from nbfilterd.engine.parallel import on_every_core
 from nbfilterd.log import printable
 from nbfilterd.store import backup as backups
 from nbfilterd.store import export, files
@@ -29,7 +29,7 @@ def db() -> None:
 @click.pass_obj
 def check(app: App) -> None:
     """Exit 0 only if the store is whole and every model equals the sum of its lessons."""
-    if faults := models.check(app.engine, parallel_map):
+    if faults := models.check(app.engine, on_every_core):
         raise NbfilterdError(f"{'; '.join(faults)}. Mend it with `nbfilterd db rebuild` or `nbfilterd db restore`")
     click.echo(f"ok: {app.engine.store.name} is whole, and every model is the sum of its lessons")
 
@@ -38,14 +38,14 @@ def check(app: App) -> None:
 @click.pass_obj
 def rebuild(app: App) -> None:
     """Make every model anew from its lessons, with this release's tokenizer and the config's [text] options."""
-    click.echo(f"rebuilt {_sizes(models.rebuild(app.engine, parallel_map))}")
+    click.echo(f"rebuilt {_sizes(models.rebuild(app.engine, on_every_core))}")
 
 
 @db.command()
 @click.pass_obj
 def expire(app: App) -> None:
     """Expire lessons that are past the [store] limits. The daemon does this by itself."""
-    click.echo(f"expired {_sizes(expiry.expire(app.engine, mapper=parallel_map))}")
+    click.echo(f"expired {_sizes(expiry.expire(app.engine, mapper=on_every_core))}")
 
 
 @db.command()
@@ -100,7 +100,7 @@ def import_store(app: App, file: Path, replace: bool) -> None:
     try:
         lines = sys.stdin.buffer if str(file) == "-" else app.enter_context(_open(file, "rb", file))
         with app.engine.store.clear_errors():
-            click.echo(f"imported {_sizes(transfer.import_rows(app.engine, lines, replace, parallel_map))}")
+            click.echo(f"imported {_sizes(transfer.import_rows(app.engine, lines, replace, on_every_core))}")
     except (OSError, EOFError, zlib.error) as fault:
         raise NbfilterdError(f"{file}: {getattr(fault, 'strerror', None) or fault}") from None
 

@@ -7,7 +7,7 @@ import click
 from nbfilterd.cli.app import App, json_option, user_option
 from nbfilterd.cli.times import MOMENT_HELP, local_time, parse_moment
 from nbfilterd.domain import model_name
-from nbfilterd.engine.parallel import parallel_map
+from nbfilterd.engine.parallel import on_every_core
 from nbfilterd.engine.undo import plan_undo
 from nbfilterd.engine.undo import undo as undo_lessons
 from nbfilterd.log import printable
@@ -60,7 +60,7 @@ def undo(app: App, user: str | None, since: float, dry_run: bool) -> None:
         with app.engine.store.reading() as connection:
             undone = plan_undo(connection, user, since)
     else:
-        undone = undo_lessons(app.engine, user, since, mapper=parallel_map)
+        undone = undo_lessons(app.engine, user, since, mapper=on_every_core)
     for model in sorted({user, *(each.user for each in undone)}, reverse=True):
         mine = [each for each in undone if each.user == model]
         click.echo(

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 
 import click
 
+from nbfilterd.batches import batches
 from nbfilterd.cli.app import App, user_option
 from nbfilterd.cli.inputs import STDIN, Complaints, find_messages
 from nbfilterd.domain import Label, NbfilterdError, model_name
-from nbfilterd.engine.parallel import parallel_map
+from nbfilterd.engine.parallel import on_every_core
 from nbfilterd.engine.undo import erase_user
 from nbfilterd.log import printable
 from nbfilterd.mail.attached import attached_messages
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.raw import unwrap
-from nbfilterd.store.queries import batches
 
 _MESSAGES_PER_TRANSACTION = 100
 
@@ -62,7 +62,7 @@ def forget(app: App, user: str | None, everything: bool, sources: tuple[str, ...
         if user is None or sources:
             raise click.UsageError("--all takes --user NAME and no SOURCE")
         user = app.user(user)
-        click.echo(printable(f"erased {model_name(user)}: {erase_user(app.engine, user, parallel_map)} lessons"))
+        click.echo(printable(f"erased {model_name(user)}: {erase_user(app.engine, user, on_every_core)} lessons"))
         return
     user, sources = app.user(user), sources or (STDIN,)
     complaints = Complaints(sources)

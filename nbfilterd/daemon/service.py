@@ -4,18 +4,20 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from prometheus_client import Counter as Metric
 
 from nbfilterd import log, metrics
 from nbfilterd.config import Config
+from nbfilterd.daemon.link import settle_future
 from nbfilterd.daemon.pool import PROBE, Pool
 from nbfilterd.daemon.recorder import Recorder
 from nbfilterd.daemon.refiling import refile
-from nbfilterd.daemon.worker import Score
-from nbfilterd.domain import FAILED, SHARED, Judgement, NbfilterdError, Reason, Role, StoreUnavailable, Verdict
+from nbfilterd.daemon.wire import Score, Scored
+from nbfilterd.daemon.worker import Failure
+from nbfilterd.domain import FAILED, SHARED, Judgement, Reason, Role, StoreUnavailable, Verdict
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.session import Taught
 from nbfilterd.store import activity
@@ -47,17 +49,30 @@ class DaemonService:
         self.engine.config = self._pool.config = config
 
     async def judge(self, raw: bytes, user: str, *, door: str, queue_id: str = "") -> Judgement:
-        began = time.perf_counter()
-        request = Score(user, self._lessons_taught, wants_record=self.recorder.settings is not None)
-        judgement: Judgement
-        try:
-            judgement, record = await self._pool.score(request, raw)
-            if record:
-                self.recorder.add(record)
-        except NbfilterdError as fault:
-            log.error("scoring-failed", door=door, queue_id=queue_id, user=user, cause=fault)
+        judged: asyncio.Future[Judgement] = asyncio.get_running_loop().create_future()
+        self.submit(raw, user, partial(settle_future, judged), door=door, queue_id=queue_id)
+        return await judged
+
+    def submit(self, raw: bytes, user: str, then: Callable[[Judgement], None], *, door: str, queue_id: str) -> None:
+        request = Score(user, self._lessons_taught, self.recorder.settings is not None)
+        self._pool.score(request, raw, partial(self._conclude, then, user, door, queue_id, time.perf_counter()))
+
+    def _conclude(
+        self,
+        then: Callable[[Judgement], None],
+        user: str,
+        door: str,
+        queue_id: str,
+        began: float,
+        answer: Scored | Failure,
+    ) -> None:
+        if isinstance(answer, Failure):
+            log.error("scoring-failed", door=door, queue_id=queue_id, user=user, cause=answer.fault)
             metrics.ERRORS.labels("scoring").inc()
-            judgement = FAILED
+            answer = Scored(FAILED, None)
+        if answer.record:
+            self.recorder.add(answer.record)
+        judgement = answer.judgement
         verdict, reason, score, robinson, _ = judgement
         metrics.SCORING_SECONDS.observe(time.perf_counter() - began)
         _verdict_metric(door, verdict, reason).inc()
@@ -73,14 +88,13 @@ class DaemonService:
             robinson=f"{robinson:.4f}",
             reason=reason,
         )
-        return judgement
+        then(judgement)
 
     async def is_healthy(self) -> bool:
-        try:
-            await self._pool.score(Score(SHARED, self._lessons_taught), PROBE)
-        except NbfilterdError:
-            return False
-        return True
+        is_scored: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        request = Score(SHARED, self._lessons_taught)
+        self._pool.score(request, PROBE, lambda answer: settle_future(is_scored, isinstance(answer, Scored)))
+        return await is_scored
 
     def refile(self, user: str, identity: bytes, role: Role) -> bool | None:
         return refile(self.engine, user, identity, role)

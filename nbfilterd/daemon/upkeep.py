@@ -10,7 +10,7 @@ from nbfilterd.daemon.pool import Pool
 from nbfilterd.domain import DAY, NbfilterdError
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.expiry import expire
-from nbfilterd.engine.parallel import parallel_map
+from nbfilterd.engine.parallel import on_every_core
 from nbfilterd.engine.rebuild import is_outdated, rebuild
 
 RETRY_SECONDS = 5
@@ -53,7 +53,7 @@ async def measure_store(engine: Engine) -> None:
 
 
 def _rebuild_if_outdated(engine: Engine) -> dict[str, int]:
-    return rebuild(engine, parallel_map) if is_outdated(engine) else {}
+    return rebuild(engine, on_every_core) if is_outdated(engine) else {}
 
 
 def _expire(engine: Engine) -> dict[str, int]:

@@ -9,23 +9,17 @@ from nbfilterd import log
 from nbfilterd.config import Config
 from nbfilterd.daemon import logs, wire
 from nbfilterd.daemon.freshness import Freshness
-from nbfilterd.domain import Judgement, NbfilterdError
+from nbfilterd.daemon.wire import Score, Scored
+from nbfilterd.domain import NbfilterdError
 from nbfilterd.engine.core import Engine, answered_if_spam, judge_excerpt
 from nbfilterd.engine.review import record_of
 from nbfilterd.mail.reader import read_excerpt
-from nbfilterd.store.reviews import Record
 
 
 class Configure(NamedTuple):
     """The settings to score by from now on. Gets no answer."""
 
     config: Config
-
-
-class Score(NamedTuple):
-    user: str
-    lessons_taught: int  # by the daemon so far: a change means that the models have moved
-    wants_record: bool = False  # for the review page
 
 
 class Job(NamedTuple):
@@ -49,12 +43,12 @@ def serve(link: socket.socket) -> None:
             scorer.configure(request.config)
             continue
         try:
-            answer = scorer.score(request, raw) if scorer else request.work(Engine(request.config))
+            answer = wire.frame(scorer.score(request, raw) if scorer else request.work(Engine(request.config)))
         except NbfilterdError as fault:
-            answer = Failure(fault)
+            answer = wire.frame(Failure(fault))
         except Exception as fault:
-            answer = Failure(WorkerError(log.cause(fault)))
-        link.sendall(wire.frame(answer)[0])
+            answer = wire.frame(Failure(WorkerError(log.cause(fault))))
+        link.sendall(answer[0])
         del frame, raw  # which may be large, and the next may be long in coming
 
 
@@ -72,7 +66,7 @@ class _Scorer:
         self._config = config
         logs.set_up(config.daemon.log_level)
 
-    def score(self, request: Score, raw: bytes) -> tuple[Judgement, Record | None]:
+    def score(self, request: Score, raw: bytes) -> Scored:
         if request.lessons_taught != self._lessons_taught:
             self._lessons_taught = request.lessons_taught
             self._freshness.expect_news()
@@ -80,4 +74,4 @@ class _Scorer:
         excerpt = read_excerpt(raw)
         judgement = judge_excerpt(excerpt, view, self._config.scoring)
         judgement = self._freshness.spare_reply(judgement, answered_if_spam(excerpt, judgement), request.user)
-        return judgement, record_of(request.user, raw, excerpt, judgement) if request.wants_record else None
+        return Scored(judgement, record_of(request.user, raw, excerpt, judgement) if request.wants_record else None)

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
+from nbfilterd.batches import batches
 from nbfilterd.config import Config
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.domain import FAILED, SHARED, Judgement, Label, Origin, Outcome, Reason, StoreUnavailable, Verdict
@@ -19,7 +20,6 @@ from nbfilterd.mail.replies import answered_ids, message_ids
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.scoring.verdict import judge
 from nbfilterd.store import Store, changes, reviews, sent
-from nbfilterd.store.queries import batches
 
 _LOG_SLACK_BYTES = 1 << 20
 """A log is folded when its later rows outgrow its first by this much, so folding costs a lesson little on average."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from nbfilterd.config.site import Storage
 from nbfilterd.domain import DAY, SHARED, Label, Origin
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.parallel import Mapper, in_this_process
 from nbfilterd.engine.rebuild import refresh_snapshots
-from nbfilterd.engine.replay import Mapper
 from nbfilterd.engine.undo import refit_models
 from nbfilterd.store import history, lessons, tables
 from nbfilterd.store.lessons import Lesson
@@ -34,7 +34,9 @@ def expired(newest_first: Sequence[Lesson], most: int, settings: Storage, now: f
     return [*too_old, *spare[: max(0, len(newest_first) - len(too_old) - most)]]
 
 
-def expire(engine: Engine, routine: bool = False, mapper: Mapper = map, now: float | None = None) -> dict[str, int]:
+def expire(
+    engine: Engine, routine: bool = False, mapper: Mapper = in_this_process, now: float | None = None
+) -> dict[str, int]:
     """Returns how many lessons each model lost."""
     settings, now = engine.config.store, now or time.time()
     engine.library.open()

@@ -8,6 +8,7 @@ from typing import Generic
 from sqlalchemy import Connection
 
 from nbfilterd import log, metrics
+from nbfilterd.batches import batches
 from nbfilterd.config.mailboxes import Folders
 from nbfilterd.domain import Label, Role, StoreUnavailable, Verdict
 from nbfilterd.engine.core import Engine
@@ -27,7 +28,6 @@ from nbfilterd.mail.raw import header_values
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.store import lessons, placements
 from nbfilterd.store.placements import Key, Placement, Placer
-from nbfilterd.store.queries import batches
 
 MAX_MESSAGE_BYTES = 2 << 20
 """Watchers read no more of a message than this. A larger one is judged and learned from its start."""

@@ -5,25 +5,29 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from nbfilterd.store.queries import batches
+from nbfilterd.batches import batches
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_PROCESSES = 8
 _CHUNK = 32
-_MIN_CHUNKS = 5
-"""Fewer are done sooner than processes could be started for them."""
+_WORTH_FORKING = 130
+"""Fewer items are done sooner than processes could be started for them."""
 
-Stage = Callable[[Any], Any]
+Work = Callable[[list[T]], list[R]]
+"""Gives a result for each of a few items. Doing one step for all before the next keeps its code in the caches."""
 
-_inherited: list[Stage] = []
-"""In a forked process, its stages. They hold the model, which must not be pickled."""
+Mapper = Callable[[Work[Any, Any], Iterable[Any]], Iterator[Any]]
+"""`in_this_process`, or `on_every_core` where the process has no other threads and may fork."""
+
+_inherited: list[Work[Any, Any]] = []
+"""In a forked process, its work. That holds the model, which must not be pickled."""
 
 
 def cores() -> int:
@@ -31,27 +35,21 @@ def cores() -> int:
     return min(available or 1, MAX_PROCESSES)
 
 
-def parallel_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """As `map`. `work` may run in forked processes, and must not use the store."""
-    return in_stages([work], items)
+def in_this_process(work: Work[T, R], items: Iterable[T]) -> Iterator[R]:
+    return chain.from_iterable(map(work, batches(items, _CHUNK)))
 
 
-def in_stages(stages: Sequence[Stage], items: Iterable[Any], ahead: int = 1000) -> Iterator[Any]:
-    """Pass each item through the stages, with at most about `ahead` results waiting.
-
-    An exception that a stage returns skips the later ones. Each stage is run on a chunk of items before the next
-    begins, which keeps its code in the processor's caches and saves a quarter of the time.
-    """
-    chunks = batches(items, _CHUNK)
-    first = list(islice(chunks, _MIN_CHUNKS))
-    if len(first) < _MIN_CHUNKS or cores() == 1:
-        for chunk in chain(first, chunks):
-            yield from _run(stages, chunk)
+def on_every_core(work: Work[T, R], items: Iterable[T], ahead: int = 1000) -> Iterator[R]:
+    """With at most about `ahead` results waiting. `work` may run in forked processes, and must not use the store."""
+    items = iter(items)
+    first = list(islice(items, _WORTH_FORKING))
+    if len(first) < _WORTH_FORKING or cores() == 1:
+        yield from in_this_process(work, chain(first, items))
         return
-    pool = ProcessPoolExecutor(cores(), multiprocessing.get_context("fork"), _begin, (stages,))
+    pool = ProcessPoolExecutor(cores(), multiprocessing.get_context("fork"), _begin, (work,))
     try:
-        waiting: deque[Future[list[Any]]] = deque()
-        for chunk in chain(first, chunks):
+        waiting: deque[Future[list[R]]] = deque()
+        for chunk in batches(chain(first, items), _CHUNK):
             waiting.append(pool.submit(_run_inherited, chunk))
             if len(waiting) * _CHUNK > ahead:
                 yield from waiting.popleft().result()
@@ -61,18 +59,12 @@ def in_stages(stages: Sequence[Stage], items: Iterable[Any], ahead: int = 1000) 
         pool.shutdown(cancel_futures=True)
 
 
-def _run(stages: Sequence[Stage], chunk: list[Any]) -> list[Any]:
-    for stage in stages:
-        chunk = [each if isinstance(each, Exception) else stage(each) for each in chunk]
-    return chunk
-
-
 def _run_inherited(chunk: list[Any]) -> list[Any]:
-    return _run(_inherited, chunk)
+    return _inherited[0](chunk)
 
 
-def _begin(stages: Sequence[Stage]) -> None:
-    _inherited[:] = stages
+def _begin(work: Work[Any, Any]) -> None:
+    _inherited[:] = [work]
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -20,8 +20,13 @@ class Prepared(NamedTuple):
 
 
 def prepare(raw: bytes, edition: Edition) -> Prepared:
-    return prepare_excerpt(identity(raw), read_excerpt(raw), edition)
+    return prepare_all([digest(raw)], edition)[0]
 
 
-def prepare_excerpt(found: bytes, excerpt: Excerpt, edition: Edition) -> Prepared:
-    return Prepared(found, excerpt.pack(), edition.tokenizer.tokenize(excerpt), edition.name)
+def digest(raw: bytes) -> tuple[bytes, Excerpt]:
+    return identity(raw), read_excerpt(raw)
+
+
+def prepare_all(digests: list[tuple[bytes, Excerpt]], edition: Edition) -> list[Prepared]:
+    tokenized = zip(digests, edition.tokenizer.tokenize_all([excerpt for _, excerpt in digests]), strict=True)
+    return [Prepared(found, excerpt.pack(), tokens, edition.name) for (found, excerpt), tokens in tokenized]

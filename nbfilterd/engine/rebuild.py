@@ -8,14 +8,15 @@ from nbfilterd.domain import SHARED, model_name
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.follower import catch_up
 from nbfilterd.engine.library import Edition
-from nbfilterd.engine.replay import Mapper, refit, sum_of_lessons
+from nbfilterd.engine.parallel import Mapper, in_this_process
+from nbfilterd.engine.replay import refit, sum_of_lessons
 from nbfilterd.scoring.model import Change, Model, combine
 from nbfilterd.scoring.tally import Tally
 from nbfilterd.store import changes, lessons, settings
 from nbfilterd.tokens.spec import TokenizerSpec
 
 
-def check(engine: Engine, mapper: Mapper = map) -> list[str]:
+def check(engine: Engine, mapper: Mapper = in_this_process) -> list[str]:
     """What is wrong with the store, a line for each fault. A snapshot that differs from its log is just removed."""
     library = engine.library
     library.open()
@@ -47,7 +48,7 @@ def wanted_edition(engine: Engine) -> Edition:
     return Edition(TokenizerSpec.from_settings(engine.config.text))
 
 
-def rebuild(engine: Engine, mapper: Mapper = map) -> dict[str, int]:
+def rebuild(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
     """One transaction: until it ends, others score from the old models. Returns each model's number of lessons."""
     with engine.store.changing() as connection:
         refit_all(connection, wanted_edition(engine), mapper)

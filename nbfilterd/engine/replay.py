@@ -1,25 +1,23 @@
 """Work a model out from its lessons: with their coefficients as stored, or fitted anew."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
-from nbfilterd.domain import SHARED, Label, StoreUnavailable
+from nbfilterd.batches import batches
+from nbfilterd.domain import SHARED, Label
 from nbfilterd.engine.draft import Draft
 from nbfilterd.engine.library import Edition
+from nbfilterd.engine.parallel import Mapper
+from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.scoring.model import Change, Layers, Model, counted
 from nbfilterd.scoring.svm import Example
 from nbfilterd.scoring.tally import Tally
 from nbfilterd.store import changes, lessons
 from nbfilterd.store.lessons import Lesson
-from nbfilterd.store.queries import batches
 from nbfilterd.tokens.tokens import Tokens
-
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-"""`map`, or `parallel_map` where the process has no other threads and may fork."""
 
 _LESSONS_IN_MEMORY = 1000
 
@@ -70,8 +68,15 @@ def _tokenized(
     return batches(zip(oldest_first, mapper(partial(_tokens, edition), excerpts), strict=True), _LESSONS_IN_MEMORY)
 
 
-def _tokens(edition: Edition, packed_excerpt: bytes) -> Tokens | None:
+def _tokens(edition: Edition, packed_excerpts: list[bytes]) -> list[Tokens | None]:
+    """None for a damaged excerpt."""
+    excerpts = list(map(_unpacked, packed_excerpts))
+    tokenized = iter(edition.tokenizer.tokenize_all(filter(None, excerpts)))
+    return [None if excerpt is None else next(tokenized) for excerpt in excerpts]
+
+
+def _unpacked(packed_excerpt: bytes) -> Excerpt | None:
     try:
-        return edition.tokens_of(packed_excerpt)
-    except StoreUnavailable:
+        return Excerpt.unpack(packed_excerpt)
+    except ValueError:
         return None

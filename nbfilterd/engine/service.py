@@ -3,6 +3,7 @@
 Entering it binds or starts; leaving it stops taking mail and finishes the mail in hand.
 """
 
+from collections.abc import Callable
 from typing import Protocol
 
 from nbfilterd.config import Config
@@ -24,6 +25,9 @@ class Service(Protocol):
 
         Never raises: on any failure, or past the deadline, the answer has `reason=error`.
         """
+
+    def submit(self, raw: bytes, user: str, then: Callable[[Judgement], None], *, door: str, queue_id: str) -> None:
+        """As `judge`, for a door that would need a task only to wait. `then` is called later, and must not raise."""
 
     async def is_healthy(self) -> bool:
         """Whether a message could be scored just now."""

@@ -3,20 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
+from nbfilterd.batches import batches
 from nbfilterd.domain import Label, Origin, Outcome, Reason, Verdict
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.parallel import in_stages, parallel_map
-from nbfilterd.engine.prepared import Prepared, prepare_excerpt
+from nbfilterd.engine.prepared import Prepared, digest, prepare_all
+from nbfilterd.engine.reading import read_all, survey
 from nbfilterd.engine.session import foresee
-from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.identity import identity
-from nbfilterd.mail.reader import read_excerpt
 from nbfilterd.mail.stamp import read_stamp
 from nbfilterd.sources import Item, Skip, Unreadable
 from nbfilterd.store import history, lessons, placements
-from nbfilterd.store.queries import batches
 
 LESSONS_PER_TRANSACTION = 1000
 _LOG_SLACK_BYTES = 128 << 20
@@ -63,12 +62,10 @@ def train(
     summary = Summary()
     edition = engine.library.current(user).edition
     # Hashes mix spam and ham evenly, as the SVM needs, and the same way however the folders were given.
-    candidates = sorted(_survey(items, summary), key=lambda candidate: candidate.identity)
+    candidates = sorted(_candidates(items, summary), key=lambda candidate: candidate.identity)
     wanted = list(_new_lessons(engine, user, candidates, include_filed, summary))
     advance(sum(map(len, items.values())) - len(wanted))
-    messages = in_stages(
-        [_read, lambda read: prepare_excerpt(read[0], read[1], edition)], [each.item for each in wanted]
-    )
+    messages = read_all([each.item for each in wanted], digest, partial(prepare_all, edition=edition))
     for batch in batches(zip(wanted, messages, strict=True), LESSONS_PER_TRANSACTION):
         with engine.teaching(user, tidy=False) as session:
             session.recall(message.identity for _, message in batch if isinstance(message, Prepared))
@@ -83,9 +80,9 @@ def train(
     return summary
 
 
-def _survey(items: Mapping[Label, Sequence[Item]], summary: Summary) -> Iterator[_Candidate]:
+def _candidates(items: Mapping[Label, Sequence[Item]], summary: Summary) -> Iterator[_Candidate]:
     labelled = [(label, item) for label, group in items.items() for item in group]
-    for (label, item), found in zip(labelled, parallel_map(_glance, [item for _, item in labelled]), strict=True):
+    for (label, item), found in zip(labelled, survey([item for _, item in labelled], _glance), strict=True):
         if isinstance(found, Unreadable):
             summary.skip(item, found)
         else:
@@ -119,20 +116,6 @@ def _new_lessons(
             yield candidate
 
 
-def _glance(item: Item) -> tuple[bytes, bool] | Unreadable:
-    try:
-        raw = item.read()
-    except Unreadable as why:
-        return why
-    if item.is_deleted(raw):
-        return Unreadable(Skip.DELETED)
+def _glance(raw: bytes) -> tuple[bytes, bool]:
     stamp = read_stamp(raw)
     return identity(raw), stamp is not None and stamp.verdict is Verdict.SPAM and stamp.reason is not Reason.OBSERVE
-
-
-def _read(item: Item) -> tuple[bytes, Excerpt] | Unreadable:
-    try:
-        raw = item.read()
-    except Unreadable as why:
-        return why
-    return identity(raw), read_excerpt(raw)

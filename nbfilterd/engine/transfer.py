@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from nbfilterd.domain import SHARED, NbfilterdError, StoreUnavailable
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.library import stored_edition
+from nbfilterd.engine.parallel import Mapper, in_this_process
 from nbfilterd.engine.rebuild import refit_all, refresh_snapshots, wanted_edition
-from nbfilterd.engine.replay import Mapper, sum_of_lessons
+from nbfilterd.engine.replay import sum_of_lessons
 from nbfilterd.store import Store, backup, changes, export, files, lessons, tables
 
 _SQLITE_MAGIC = b"SQLite format 3\0"
@@ -43,7 +44,9 @@ def restore(engine: Engine, path: Path) -> Path | None:
     return former
 
 
-def import_rows(engine: Engine, lines: Iterable[bytes], may_replace: bool, mapper: Mapper = map) -> dict[str, int]:
+def import_rows(
+    engine: Engine, lines: Iterable[bytes], may_replace: bool, mapper: Mapper = in_this_process
+) -> dict[str, int]:
     """Returns each model's number of lessons."""
     with engine.store.reading() as connection:
         if not may_replace and not tables.is_empty(connection):

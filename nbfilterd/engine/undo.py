@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 
 from nbfilterd.domain import SHARED
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.parallel import Mapper, in_this_process
 from nbfilterd.engine.rebuild import refresh_snapshots
-from nbfilterd.engine.replay import Mapper, refit
+from nbfilterd.engine.replay import refit
 from nbfilterd.store import history, lessons, tables
 from nbfilterd.store.lessons import Lesson
 
@@ -33,7 +34,7 @@ def plan_undo(connection: Connection, user: str, since: float, only: Collection[
 
 
 def undo(
-    engine: Engine, user: str, since: float, only: Collection[bytes] | None = None, mapper: Mapper = map
+    engine: Engine, user: str, since: float, only: Collection[bytes] | None = None, mapper: Mapper = in_this_process
 ) -> list[Undone]:
     """`only` narrows it to some messages. Folders do not teach an undone lesson again; a correction does."""
     engine.library.open()
@@ -52,7 +53,7 @@ def undo(
     return planned
 
 
-def erase_user(engine: Engine, user: str, mapper: Mapper = map) -> int:
+def erase_user(engine: Engine, user: str, mapper: Mapper = in_this_process) -> int:
     """Remove every row about the user, and what they taught the shared model. Returns how many lessons they had."""
     engine.library.open()
     with engine.store.changing(SHARED, user) as connection:

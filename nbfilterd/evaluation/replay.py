@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.domain import Judgement, Label, Origin
-from nbfilterd.engine.parallel import Stage, in_stages
+from nbfilterd.engine.parallel import on_every_core
 from nbfilterd.evaluation.scratch import Scratch
 from nbfilterd.evaluation.stream import Entry, read_message
-from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.reader import read_excerpt
 from nbfilterd.scoring import textbook
 from nbfilterd.scoring.case import Case
 from nbfilterd.scoring.svm import Example
 from nbfilterd.scoring.verdict import judge_case
+from nbfilterd.sources import Item
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens
 
@@ -24,8 +23,12 @@ _AHEAD = 300  # messages
 def tokenized(stream: Sequence[Entry], tokenizer: Tokenizer, scorers: Sequence[Scoring]) -> Iterator[Tokens]:
     """Made ahead on the other cores. Words are left out, and so go uncounted, unless one of `scorers` reads them."""
     with_words = any(settings.scorer in textbook.MODELS for settings in scorers)
-    stages: list[Stage] = [lambda item: read_excerpt(read_message(item)), partial(_tokens, tokenizer, with_words)]
-    return in_stages(stages, [entry.item for entry in stream], ahead=_AHEAD)
+
+    def tokenize(items: list[Item]) -> list[Tokens]:
+        found = tokenizer.tokenize_all([read_excerpt(read_message(item)) for item in items])
+        return found if with_words else [tokens._replace(words=tokens.words[:0]) for tokens in found]
+
+    return on_every_core(tokenize, [entry.item for entry in stream], ahead=_AHEAD)
 
 
 def replay(
@@ -63,8 +66,3 @@ class _Pupil:
             self._scratch.learn(example, replacing=known)
             if identity in self._repeated:
                 self._lessons[identity] = example
-
-
-def _tokens(tokenizer: Tokenizer, with_words: bool, excerpt: Excerpt) -> Tokens:
-    tokens = tokenizer.tokenize(excerpt)
-    return tokens if with_words else tokens._replace(words=tokens.words[:0])

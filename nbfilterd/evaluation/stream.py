@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from nbfilterd.domain import Label, NbfilterdError
-from nbfilterd.engine.parallel import parallel_map
+from nbfilterd.engine.reading import survey
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.raw import header_values
 from nbfilterd.sources import Item, Skip, Unreadable
@@ -82,7 +82,7 @@ def in_arrival_order(items: Mapping[Label, Sequence[Item]]) -> Arrivals:
     times: dict[bytes, int] = {}
     skipped: Counter[str] = Counter()
     unreadable = []
-    for (label, item), found in zip(labelled, parallel_map(_glance, [item for _, item in labelled]), strict=True):
+    for (label, item), found in zip(labelled, survey([item for _, item in labelled], _glance), strict=True):
         if isinstance(found, Unreadable):
             skipped[found.skip] += 1
             unreadable.append((item, found))
@@ -117,12 +117,8 @@ class _Glance(NamedTuple):
     arrived_at: int | None
 
 
-def _glance(item: Item) -> _Glance | Unreadable:
-    try:
-        raw = item.read()
-    except Unreadable as why:
-        return why
-    return Unreadable(Skip.DELETED) if item.is_deleted(raw) else _Glance(identity(raw), _arrival_time(raw))
+def _glance(raw: bytes) -> _Glance:
+    return _Glance(identity(raw), _arrival_time(raw))
 
 
 def _arrival_time(raw: bytes) -> int | None:

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 from imapclient import IMAPClient
 
 from nbfilterd import log
+from nbfilterd.batches import batches
 from nbfilterd.engine.moves_ledger import MAX_MESSAGE_BYTES
 from nbfilterd.mail.identity import BODY_WINDOW
 from nbfilterd.mail.raw import MAX_HEADER_BYTES, header_length
-from nbfilterd.store.queries import batches
 
 SLOW_COMMAND_SECONDS = 30
 """For logins, which servers delay on purpose, and for copies, which must not be repeated while they still run."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from nbfilterd.batches import batches
 from nbfilterd.config.mailboxes import ImapAccount
 from nbfilterd.domain import FAILED, Judgement, Label, NbfilterdError, Reason
 from nbfilterd.engine.core import Engine
@@ -14,7 +15,6 @@ from nbfilterd.imap.lease import Lease
 from nbfilterd.imap.refiling import finish_refiling
 from nbfilterd.imap.sorter import MESSAGES_PER_STEP, Judged, Sorter
 from nbfilterd.store import lessons, placements
-from nbfilterd.store.queries import batches
 
 Told = Callable[[int, bytes, Judgement, str], None]
 """Takes each judged message's UID, bytes and judgement, and the folder that it belongs in."""

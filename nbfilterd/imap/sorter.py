@@ -12,6 +12,7 @@ from typing import Protocol
 
 from msgspec import msgpack
 
+from nbfilterd.batches import batches
 from nbfilterd.config.mailboxes import ImapAccount
 from nbfilterd.domain import Judgement, Verdict
 from nbfilterd.engine.core import Engine
@@ -25,7 +26,6 @@ from nbfilterd.imap.layout import INBOX, Folder, Layout
 from nbfilterd.imap.progress import Progress, mark_name
 from nbfilterd.store import marks, placements
 from nbfilterd.store.placements import Key, Placement
-from nbfilterd.store.queries import batches
 
 MESSAGES_PER_STEP = 100
 """A folder's backlog is taken this much at a time, so that it never keeps new mail waiting for long."""

@@ -13,6 +13,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from nbfilterd import log, metrics
+from nbfilterd.batches import batches
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.moves import NEW_MAIL_SLACK_SECONDS, Event, Sighting, key_of, keywords_among
 from nbfilterd.engine.moves_ledger import MAX_MESSAGE_BYTES, Ledger, first_look_size
@@ -22,7 +23,6 @@ from nbfilterd.maildir import files
 from nbfilterd.maildir.files import Entry, Unreadable
 from nbfilterd.store import marks
 from nbfilterd.store.placements import Keywords
-from nbfilterd.store.queries import batches
 
 MAX_ARRIVALS = 5000
 """Of more messages than this in one folder at once, as in a migration, only the newest are read."""

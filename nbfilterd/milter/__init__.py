@@ -1,8 +1,10 @@
 """The milter door: stamp mail while Postfix or Sendmail is receiving it."""
 
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from nbfilterd.config.address import HostPort
 from nbfilterd.config.doors import Milter
 from nbfilterd.engine.service import Service
 from nbfilterd.listen import accepting
@@ -11,5 +13,6 @@ from nbfilterd.milter.connection import Connection
 
 @asynccontextmanager
 async def serve(settings: Milter, service: Service) -> AsyncIterator[None]:
-    async with accepting("milter", settings, lambda clients: Connection(settings, service, clients)):
+    can_hurry_acks = isinstance(settings.address, HostPort) and hasattr(socket, "TCP_QUICKACK")
+    async with accepting("milter", settings, lambda clients: Connection(settings, service, clients, can_hurry_acks)):
         yield

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import lru_cache
 
 from nbfilterd.mail.raw import MAX_HEADER_BYTES
 from nbfilterd.mail.stamp import removed_names
@@ -66,6 +67,9 @@ class Codec:
     def __init__(self) -> None:
         self._unread = b""
         self._options = 0
+        self._unanswered = b""  # the steps that need no reply
+        self._fields: list[bytes] = []
+        self.expects_more = False  # a message is on its way
         self._message = Message()
 
     @property
@@ -77,10 +81,9 @@ class Codec:
 
     def next_event(self) -> bytes | Message | Signal:
         """Bytes are to be sent as they are. A message is to be answered with `edits` or REJECT."""
-        unread, size, at, options = self._unread, len(self._unread), 0, self._options
-        event: bytes | Message | Signal | None = None
-        fields: list[bytes] = []  # most packets are header fields and their macros, so those are taken in bulk
-        while event is None and size - at > 4:
+        unread, at, event = self._unread, 0, None
+        size, fields, unanswered = len(unread), self._fields, self._unanswered
+        while size - at > 4:
             length, command = _read_length_and_command(unread, at)
             if not 0 < length <= MAX_PACKET_BYTES:
                 raise ProtocolError(f"a packet of {length} bytes; is the client a mail server's milter port?")
@@ -91,17 +94,22 @@ class Codec:
             if command == _MACROS:
                 if length > 2 and unread[start] in b"ME":
                     self._take_macros(unread[start + 1 : end])
-            elif command == _HEADER:
+                continue
+            if command == _HEADER:  # most packets are header fields and their macros, so those are taken in bulk
                 fields.append(unread[start : end - 1])
-                event = None if options & _NO_REPLY[command] else CONTINUE
-            elif command in _NO_REPLY:
+            elif command in (_BODY, _RECIPIENT):
                 self._take_step(command, unread[start:end])
-                event = None if options & _NO_REPLY[command] else CONTINUE
-            else:
-                self._take_fields(fields)
-                event = self._take_command(command, unread[start:end])
-        self._take_fields(fields)
+            elif command not in _NO_REPLY:
+                if event := self._take_command(command, unread[start:end]):
+                    break
+                continue
+            if command not in unanswered:
+                event = CONTINUE
+                break
         self._unread = unread[at:]
+        if at:
+            self.expects_more = command not in (_END, _ABORT)
+        self._take_fields()
         return event or Signal.NEED_DATA
 
     def edits(self, message: Message, remove: Iterable[str], insert: list[tuple[str, str]]) -> bytes:
@@ -118,11 +126,14 @@ class Codec:
 
     def _take_command(self, command: int, data: bytes) -> bytes | Message | Signal | None:
         if command in (_END, _ABORT, _NEXT_CLIENT):
+            self._take_fields()
             self._take_step(_BODY, data)  # the end of a message may carry the body's last piece
             message, self._message = self._message, Message()
             return message if command == _END else None
         if command == _NEGOTIATE:
-            return self._negotiate(data)
+            self._take_fields()
+            self._options, self._unanswered, reply = _negotiate(data[:12])
+            return reply
         if command == _QUIT:
             return Signal.QUIT
         raise ProtocolError(f"unknown command {chr(command)!r}")
@@ -131,11 +142,11 @@ class Codec:
         message = self._message
         if command == _BODY:
             message.body += data[: MAX_BODY_BYTES - len(message.body)]
-        elif command == _RECIPIENT and len(message.recipients) < MAX_RECIPIENTS:
+        elif len(message.recipients) < MAX_RECIPIENTS:
             message.recipients.append(data.partition(b"\0")[0].decode(errors="replace"))
 
-    def _take_fields(self, fields: list[bytes]) -> None:
-        if fields:
+    def _take_fields(self) -> None:
+        if fields := self._fields:
             message = self._message
             block = b"\n".join([b"", *fields]).replace(b"\0", b":" if self._options & _KEEP_LEADING_SPACE else b": ")
             for name in _OUR_FIELD.findall(block.lower()):
@@ -151,9 +162,17 @@ class Codec:
             elif name in (b"{auth_authen}", b"{auth_type}") and value:
                 self._message.is_authenticated = True
 
-    def _negotiate(self, data: bytes) -> bytes:
-        version, actions, options = struct.unpack_from("!III", data.ljust(12, b"\0"))
-        if actions & _ADD_AND_CHANGE_HEADERS != _ADD_AND_CHANGE_HEADERS:
-            raise ProtocolError("the mail server does not let a milter add and change headers")
-        self._options = options & _WANTED_OPTIONS
-        return _packet(b"O" + struct.pack("!III", min(version, VERSION), _ADD_AND_CHANGE_HEADERS, self._options))
+
+@lru_cache(maxsize=8)
+def _negotiate(offer: bytes) -> tuple[int, bytes, bytes]:
+    """The options agreed on, the steps that then need no reply, and the packet that says so."""
+    version, actions, options = struct.unpack("!III", offer.ljust(12, b"\0"))
+    if actions & _ADD_AND_CHANGE_HEADERS != _ADD_AND_CHANGE_HEADERS:
+        raise ProtocolError("the mail server does not let a milter add and change headers")
+    options &= _WANTED_OPTIONS
+    unanswered = bytes(step for step, option in _NO_REPLY.items() if options & option)
+    return (
+        options,
+        unanswered,
+        _packet(b"O" + struct.pack("!III", min(version, VERSION), _ADD_AND_CHANGE_HEADERS, options)),
+    )

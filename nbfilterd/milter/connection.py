@@ -3,22 +3,25 @@
 import asyncio
 import socket
 import time
+from functools import partial
 
 from nbfilterd import log, metrics
-from nbfilterd.config.address import HostPort
 from nbfilterd.config.doors import Milter
-from nbfilterd.domain import FAILED, SHARED, Verdict
+from nbfilterd.domain import FAILED, SHARED, Judgement, Verdict
 from nbfilterd.engine.service import Service
 from nbfilterd.listen import Client, Clients
 from nbfilterd.mail import stamp
 from nbfilterd.milter.codec import CONTINUE, REJECT, Codec, Message, ProtocolError, Signal
 
+_TRICKLE_BYTES = 256
+_GATHERING_SECONDS = 0.001
+
 
 class Connection(Client):
-    def __init__(self, settings: Milter, service: Service, clients: Clients) -> None:
+    def __init__(self, settings: Milter, service: Service, clients: Clients, can_hurry_acks: bool) -> None:
         self._settings, self._service, self._clients = settings, service, clients
+        self._can_hurry_acks = can_hurry_acks
         self._codec = Codec()
-        self._can_hurry_acks = isinstance(settings.address, HostPort) and hasattr(socket, "TCP_QUICKACK")
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._clients.admit(self, transport)
@@ -31,8 +34,14 @@ class Connection(Client):
         if self.is_working:  # a mail server waits for its answer; nobody else gets to fill our memory
             self.link.pause_reading()
             return
-        self._advance()
-        if self._can_hurry_acks and not (self.is_working or self.link.is_closing()):
+        has_replied = self._advance()
+        if has_replied or self.is_working or self.link.is_closing():
+            return
+        if len(data) < _TRICKLE_BYTES and self._codec.expects_more:
+            # Postfix sends its packets in bulk. Where they come one by one, waking for each costs more than reading.
+            self.link.pause_reading()
+            asyncio.get_running_loop().call_later(_GATHERING_SECONDS, self.resume_writing)
+        if self._can_hurry_acks:
             # With no reply to carry it, our ACK would wait 40 ms, and Postfix holds back its next packet until then.
             self.link.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
@@ -40,51 +49,62 @@ class Connection(Client):
         self.link.pause_reading()
 
     def resume_writing(self) -> None:
-        self.link.resume_reading()
+        if not self.link.is_closing():
+            self.link.resume_reading()
 
-    def _advance(self) -> None:
-        self.heard_at = time.monotonic()
+    def _advance(self) -> bool:
+        """Act on what has come, as far as a message that must be scored. Tells whether that needed any reply."""
+        self.heard_at, has_replied = time.monotonic(), False
         try:
-            while isinstance(event := self._codec.next_event(), bytes):
-                self.link.write(event)
+            while not self.is_working and (event := self._codec.next_event()) is not Signal.NEED_DATA:
+                if event is Signal.QUIT:
+                    self.link.close()
+                    break
+                if reply := event if isinstance(event, bytes) else self._take(event):
+                    self.link.write(reply)
+                    has_replied = True
         except ProtocolError as fault:
             log.warning("client-dropped", door="milter", cause=fault)
-            event = Signal.QUIT
-        self.is_receiving = self._codec.is_inside_message
-        if isinstance(event, Message):
-            self.is_working = True
-            self._answering = asyncio.create_task(self._answer(event))
-        elif event is Signal.QUIT:
             self.link.close()
+        self.is_receiving = self._codec.is_inside_message
+        return has_replied
 
-    async def _answer(self, message: Message) -> None:
+    def _take(self, message: Message) -> bytes | None:
+        """The answer, unless it has to wait for a verdict."""
         try:
-            answer = await self._decide(message)
+            config = self._service.config
+            if message.is_authenticated:
+                return self._codec.edits(message, stamp.removed_names(config.scoring.observe), [])
+            users = set(map(config.users.name, message.recipients))
+            opted_out = set(filter(config.users.is_opted_out, users))
+            if opted_out and opted_out == users:
+                return CONTINUE
+            user = users.pop() if len(users) == 1 else SHARED
+            then = partial(self._answer, message, config.scoring.observe, bool(opted_out))
+            self._service.submit(message.raw, user, then, door="milter", queue_id=message.queue_id)
         except Exception as fault:
-            metrics.ERRORS.labels("milter").inc()
-            log.error("stamping-failed", door="milter", queue_id=message.queue_id, cause=log.cause(fault))
-            answer = self._codec.edits(message, [stamp.VERDICT_HEADER], stamp.headers(FAILED, observe=True))
+            return self._pass_on(message, fault)
+        self.is_working = True
+        return None
+
+    def _answer(self, message: Message, observe: bool, has_opted_out: bool, judgement: Judgement) -> None:
+        # There is one copy for all. While it is also for somebody who opted out, it is neither flagged nor refused.
+        is_advice, limit = observe or has_opted_out, self._settings.reject_above
+        try:
+            if limit is not None and judgement.verdict is Verdict.SPAM and judgement.score > limit and not is_advice:
+                log.info("rejected", door="milter", queue_id=message.queue_id, score=f"{judgement.score:.4f}")
+                answer = REJECT
+            else:
+                answer = self._codec.edits(message, stamp.removed_names(observe), stamp.headers(judgement, is_advice))
+        except Exception as fault:
+            answer = self._pass_on(message, fault)
         self.is_working = False
         if not self.link.is_closing():
             self.link.resume_reading()
             self.link.write(answer)
             self._advance()
 
-    async def _decide(self, message: Message) -> bytes:
-        config = self._service.config
-        observe, removed = config.scoring.observe, stamp.removed_names(config.scoring.observe)
-        if message.is_authenticated:
-            return self._codec.edits(message, removed, [])
-        users = set(map(config.users.name, message.recipients))
-        opted_out = set(filter(config.users.is_opted_out, users))
-        if opted_out and opted_out == users:
-            return CONTINUE
-        user = users.pop() if len(users) == 1 else SHARED
-        judgement = await self._service.judge(message.raw, user, door="milter", queue_id=message.queue_id)
-        # There is one copy for all. While it is also for somebody who opted out, it is neither flagged nor refused.
-        is_advice = observe or bool(opted_out)
-        limit = self._settings.reject_above
-        if limit is not None and judgement.verdict is Verdict.SPAM and judgement.score > limit and not is_advice:
-            log.info("rejected", door="milter", queue_id=message.queue_id, score=f"{judgement.score:.4f}")
-            return REJECT
-        return self._codec.edits(message, removed, stamp.headers(judgement, is_advice))
+    def _pass_on(self, message: Message, fault: Exception) -> bytes:
+        metrics.ERRORS.labels("milter").inc()
+        log.error("stamping-failed", door="milter", queue_id=message.queue_id, cause=log.cause(fault))
+        return self._codec.edits(message, [stamp.VERDICT_HEADER], stamp.headers(FAILED, observe=True))

@@ -1,7 +1,7 @@
 """Run the chosen scorer and cut its score into a verdict."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -30,6 +30,10 @@ _FEW_WORDS = 10
 
 def judge(tokens: Tokens, layers: Layers, settings: Scoring) -> Judgement:
     return judge_case(Case.of(tokens, layers, settings))
+
+
+def judge_all(messages: Sequence[Tokens], layers: Layers, settings: Scoring) -> list[Judgement]:
+    return list(map(judge_case, Case.of_each(messages, layers, settings))) if messages else []
 
 
 def judge_case(case: Case) -> Judgement:

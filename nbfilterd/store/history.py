@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, delete, select
 
+from nbfilterd.batches import batches
 from nbfilterd.domain import Label, Origin
 from nbfilterd.store.lessons import Lesson
-from nbfilterd.store.queries import batches, upsert
+from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import replaced, withdrawn
 
 

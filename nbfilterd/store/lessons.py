@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
+from nbfilterd.batches import USUAL_SIZE, batches
 from nbfilterd.domain import Label, Origin
-from nbfilterd.store.queries import MAX_KEYS_PER_QUERY, batches, upsert
+from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import lessons, replaced
 
 
@@ -55,7 +56,7 @@ def recent_in_margin(connection: Connection, user: str, most: int) -> list[Lesso
 
 def with_excerpts(connection: Connection, user: str, wanted: Iterable[Lesson]) -> Iterator[tuple[Lesson, bytes]]:
     """Each lesson with its packed excerpt, in the order given, a batch in memory at a time."""
-    for batch in batches(wanted, MAX_KEYS_PER_QUERY):
+    for batch in batches(wanted):
         rows = connection.execute(_EXCERPTS, {"of_user": user, "identities": [lesson.identity for lesson in batch]})
         excerpts = {identity: excerpt for identity, excerpt in rows}  # noqa: C416 - a Result only looks like a mapping
         yield from ((lesson, excerpts[lesson.identity]) for lesson in batch)
@@ -64,7 +65,7 @@ def with_excerpts(connection: Connection, user: str, wanted: Iterable[Lesson]) -
 def shuffled_excerpts(connection: Connection, user: str, label: Label) -> Iterator[bytes]:
     """In the order of their identities, which are hashes, so that the first few are a fair sample."""
     page = select(lessons.c.identity, lessons.c.excerpt).where(lessons.c.user == user, lessons.c.label == label)
-    page, after = page.order_by(lessons.c.identity).limit(MAX_KEYS_PER_QUERY), b""
+    page, after = page.order_by(lessons.c.identity).limit(USUAL_SIZE), b""
     while rows := connection.execute(page.where(lessons.c.identity > after)).all():
         yield from (row.excerpt for row in rows)
         after = rows[-1].identity

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Connection, Double, Index, Integer, LargeBinary, Row, Table, Text, bindparam, select
 
+from nbfilterd.batches import batches
 from nbfilterd.domain import Role, Verdict
-from nbfilterd.store.queries import batches, upsert
+from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import metadata
 
 placements = Table(

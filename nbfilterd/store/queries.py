@@ -1,21 +1,10 @@
 """Pieces of SQL that several tables need."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, Table
-
-T = TypeVar("T")
-
-MAX_KEYS_PER_QUERY = 500
-
-
-def batches(items: Iterable[T], size: int = MAX_KEYS_PER_QUERY) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 def insert_into(connection: Connection, table: Table) -> Any:

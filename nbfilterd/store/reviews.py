@@ -22,8 +22,9 @@ from sqlalchemy import (
     select,
 )
 
+from nbfilterd.batches import batches
 from nbfilterd.domain import SHARED, Reason, Verdict
-from nbfilterd.store.queries import batches, upsert
+from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import lessons, metadata
 
 Query = TypeVar("Query", bound="Select[*tuple[Any, ...]]")

@@ -46,6 +46,10 @@ class ScriptedService:
             await asyncio.to_thread(self.release.wait, 30)
         return JUDGEMENTS["spam"] if user == "strict" else JUDGEMENTS.get(subject.decode(), JUDGEMENTS["ham"])
 
+    def submit(self, raw, user, then, **where):
+        self.judging = asyncio.create_task(self.judge(raw, user, **where))
+        self.judging.add_done_callback(lambda task: then(task.result()))
+
 
 class RunningDoor:
     def __init__(self, name, config):
