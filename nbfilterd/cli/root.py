@@ -81,7 +81,6 @@ def cli(ctx: click.Context, config: Path | None, db: str | None) -> None:
     """
     ctx.obj = ctx.with_resource(App(config, db))
     gc.freeze()  # what the imports made lives to the end; forked workers then share it untouched
-    gc.set_threshold(20_000)  # our garbage has few cycles, and a look for them every 700 objects costs 3%
     gc.enable()
 
 

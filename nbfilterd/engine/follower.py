@@ -15,6 +15,9 @@ from nbfilterd.store.snapshots import Snapshots
 MAX_UNSAVED_BYTES = 2 << 20
 """With more log than this after its snapshot, a model is due a new one."""
 
+_SOONER = 8
+"""The shared model is due its first one sooner: without it, each process would hold the dense weights by itself."""
+
 
 class Held(NamedTuple):
     """A model as of one position in its log."""
@@ -26,7 +29,8 @@ class Held(NamedTuple):
 
     @property
     def is_due_a_snapshot(self) -> bool:
-        return self.unsaved_bytes > MAX_UNSAVED_BYTES
+        is_first = self.model.dense is not None and self.saved == START
+        return self.unsaved_bytes > MAX_UNSAVED_BYTES // (_SOONER if is_first else 1)
 
     def plus(self, change: Change, entries: list[Entry]) -> "Held":
         unsaved = self.unsaved_bytes + sum(entry.size for entry in entries)

@@ -1,5 +1,6 @@
 """Spread pure work over the cores, keeping its order, in bounded memory."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -65,6 +66,7 @@ def _run_inherited(chunk: list[Any]) -> list[Any]:
 
 def _begin(work: Work[Any, Any]) -> None:
     _inherited[:] = [work]
+    gc.set_threshold(20_000)  # the work makes few cycles, and looking for them every 700 objects costs 3%
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -42,7 +42,7 @@ class Look(Struct, frozen=True, eq=False):
     background: _Colour
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=1024)
 def _look(is_gone: bool, is_tiny: bool, is_invisible: bool, colour: _Colour, background: _Colour) -> Look:
     contrast = sum(map(abs, map(sub, colour, background)))
     blends = bool(colour and background) and contrast < _LEAST_CONTRAST
@@ -54,7 +54,7 @@ NOT_TEXT = Look(True, True, False, False, _UNKNOWN, _UNKNOWN)
 """Inside a script or a style sheet."""
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=512)
 def restyle(outer: Look, css: str) -> Look:
     """The look inside an element that has these declarations."""
     declarations = _declarations(css)
@@ -86,7 +86,7 @@ def _declarations(css: str) -> list[tuple[str, str]]:
     return _DECLARATION.findall(f";{_without_comments(css).lower()};")
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=512)
 def _apply(outer: Look, declarations: tuple[tuple[str, str], ...]) -> Look:
     said = {name: value.strip() for name, value in declarations}
     size = said.get("font-size") or said.get("font")
@@ -112,13 +112,13 @@ def _is_gone(said: dict[str, str]) -> bool:
     return said.get("display") == "none" or is_clipped or is_moved_off or is_faded or is_pushed_off
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=512)
 def _is_below(length: str | None, pixels: float) -> bool:
     found = _LENGTH.match(length) if length else None
     return found is not None and float(found[1]) * _PIXELS.get(found[2], 1) < pixels
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=512)
 def _colour(value: str) -> _Colour:
     if found := _HEX.fullmatch(value):
         return tuple(bytes.fromhex(found[1] if len(found[1]) == 6 else "".join(digit * 2 for digit in found[1])))

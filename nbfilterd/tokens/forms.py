@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfilterd.tokens.cutting import LINE_MARK, MAX_BYTES, Cut
+from nbfilterd.tokens.cutting import LINE_MARK, Cut
 from nbfilterd.tokens.tokens import Keys
 
 Group = NDArray[Any]
@@ -18,13 +18,12 @@ Group = NDArray[Any]
 SCATTER = np.array(0x9E3779B1, np.uint32)  # numpy takes an array sooner than a number
 
 _GRAM = 4
+_USUAL_BITS = 16  # of the length of all texts together
 _MAX_SPELLED = 80  # bytes of one word
 
 # A token's key is a polynomial of its bytes, modulo 2**32. Weighting each byte of a text by a power for its
 # position, and dividing that out for each token's start, hashes all tokens at once. The constants are odd.
 _BASE, _PAIRING = 0x2C9277B5, np.array(0x85EBCA6B, np.uint32)
-_POWERS = np.full(MAX_BYTES, _BASE, np.uint32).cumprod(dtype=np.uint32)
-_INVERSES = np.full(MAX_BYTES, pow(_BASE, -1, 2**32), np.uint32).cumprod(dtype=np.uint32) * SCATTER
 
 
 class Form(Protocol):
@@ -49,8 +48,9 @@ class Form(Protocol):
 class Hashed(Form):
     def tokens(self, cut: Cut) -> Keys:
         weighted = np.frombuffer(cut.letters, np.uint8).astype(np.uint32)
-        weighted *= _POWERS[: len(weighted)]
-        keys: Keys = np.add.reduceat(weighted, cut.starts, dtype=np.uint32) * _INVERSES.take(cut.starts)
+        powers, inverses = _powers(max(len(weighted).bit_length(), _USUAL_BITS))
+        weighted *= powers[: len(weighted)]
+        keys: Keys = np.add.reduceat(weighted, cut.starts, dtype=np.uint32) * inverses.take(cut.starts)
         return keys
 
     def pairs(self, tokens: Keys) -> Keys:
@@ -98,6 +98,12 @@ class Spelled(Form):
         return [
             _group(f'{label}:"{_text(text[at : at + _GRAM])}"' for at in range(len(text) - _GRAM + 1)) for text in texts
         ]
+
+
+@lru_cache
+def _powers(bits: int) -> tuple[Keys, Keys]:
+    powers, inverses = (np.full(1 << bits, base, np.uint32) for base in (_BASE, pow(_BASE, -1, 2**32)))
+    return powers.cumprod(out=powers), inverses.cumprod(out=inverses) * SCATTER
 
 
 def _hashes(spellings: Sequence[str]) -> Keys:
