@@ -103,12 +103,14 @@ class Engine:
             also = Session(connection, SHARED, view._replace(own=None), scoring) if is_trusted else None
             session = Session(connection, user, view, scoring, also)
             yield session
-            finished = [(each, each.finish()) for each in (session, also) if each is not None]
-        for each, after in finished:
+            sessions = [session, also] if also else [session]
+            for each in sessions:
+                each.finish()
+        for each in sessions:
+            for taught in each.taught:
+                self._on_taught(taught)
             if each.taught:
-                self.library.keep(each.user, after)
-                for taught in each.taught:
-                    self._on_taught(taught)
+                self.library.keep(each.user, after := each.view_after())
                 if tidy:
                     self.tidy(each.user, after.top)
 

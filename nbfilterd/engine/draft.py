@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from nbfilterd.domain import Label
 from nbfilterd.scoring.model import Change, Layers, combine, counted
 from nbfilterd.scoring.svm import Example, Trainer
@@ -13,11 +15,11 @@ class Draft:
     """Teaches the top model of `layers`, which itself stays as it is."""
 
     def __init__(self, layers: Layers, recent: Iterable[Example] = ()) -> None:
-        weights = layers.shared.dense_weights()
-        if layers.own is not None:
-            weights += layers.own.dense_weights()
-        self._weights_before = weights.copy()
-        self.trainer = Trainer(weights, recent, spam=layers.spam, ham=layers.ham)
+        shared, own = layers
+        self._weights_before = shared.dense_weights() if shared.dense is None else shared.dense
+        if own is not None:
+            self._weights_before = self._weights_before + own.dense_weights()
+        self.trainer = Trainer(self._weights_before.copy(), recent, spam=layers.spam, ham=layers.ham)
         self._pending: dict[tuple[Label, int], list[Tokens]] = {}
 
     def learn(self, example: Example) -> None:
@@ -34,7 +36,8 @@ class Draft:
         return combine(counted(messages, label, sign) for (label, sign), messages in pending.items())
 
     def take_change(self) -> Change:
-        """As `take_counts`, with the change in weights."""
-        weights = Tally.of_dense(self.trainer.weights - self._weights_before)
-        self._weights_before[:] = self.trainer.weights
+        """As `take_counts`, with the change in weights. This ends the draft."""
+        before, after = self._weights_before, self.trainer.weights
+        moved = (after != before).nonzero()[0]
+        weights = Tally(moved.astype(np.uint32), after.take(moved).astype(np.int64) - before.take(moved))
         return self.take_counts()._replace(weights=weights)

@@ -1,13 +1,11 @@
 """Spread pure work over the cores, keeping its order, in bounded memory."""
 
 import gc
-import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -47,6 +45,9 @@ def on_every_core(work: Work[T, R], items: Iterable[T], ahead: int = 1000) -> It
     if len(first) < _WORTH_FORKING or cores() == 1:
         yield from in_this_process(work, chain(first, items))
         return
+    import multiprocessing  # most commands never get here
+    from concurrent.futures import Future, ProcessPoolExecutor
+
     pool = ProcessPoolExecutor(cores(), multiprocessing.get_context("fork"), _begin, (work,))
     try:
         waiting: deque[Future[list[R]]] = deque()
@@ -72,6 +73,8 @@ def _begin(work: Work[Any, Any]) -> None:
 
 
 def _exit_with_parent() -> None:
+    import multiprocessing
+
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

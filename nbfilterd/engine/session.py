@@ -13,7 +13,7 @@ from nbfilterd.domain import Label, Origin, Outcome, Verdict
 from nbfilterd.engine.draft import Draft
 from nbfilterd.engine.library import View
 from nbfilterd.engine.prepared import Prepared
-from nbfilterd.scoring.model import Layers
+from nbfilterd.scoring.model import Change, Layers
 from nbfilterd.scoring.svm import WINDOW, Example
 from nbfilterd.scoring.verdict import judge
 from nbfilterd.store import activity, changes, history, lessons
@@ -50,6 +50,7 @@ class Session:
         self._new_excerpts: dict[bytes, bytes] = {}
         self._replaced: list[Lesson] = []
         self._last_learned_at = 0.0
+        self._logged: tuple[Change, list[changes.Entry]]
 
     def recall(self, identities: Iterable[bytes]) -> None:
         """Look up many messages at once, ahead of learning them."""
@@ -106,8 +107,8 @@ class Session:
         self.taught.append(Taught(self.user, identity, Outcome.FORGOTTEN))
         return Outcome.FORGOTTEN
 
-    def finish(self) -> View:
-        """Write it all. Returns the view as it will be once the transaction is committed."""
+    def finish(self) -> None:
+        """Write it all."""
         connection, user = self.connection, self.user
         kept = [self._with_coefficient(lesson) for lesson in self._lessons.values() if lesson is not None]
         new, old = [], []
@@ -122,10 +123,13 @@ class Session:
         forgotten = {taught.identity for taught in self.taught if self._lessons[taught.identity] is None}
         lessons.remove(connection, user, forgotten)
         activity.add(connection, Counter((user, taught.correction) for taught in self.taught if taught.correction))
-        if not self.taught:
-            return self.view
-        change = self._draft.take_change()
-        held = self.view.top.plus(change, [changes.append(connection, user, self.view.top.position, change)])
+        if self.taught:
+            change = self._draft.take_change()
+            self._logged = change, [changes.append(connection, user, self.view.top.position, change)]
+
+    def view_after(self) -> View:
+        """With what `finish` wrote. Adding that up can wait until the lessons are safe and the lock is free."""
+        held = self.view.top.plus(*self._logged)
         return self.view._replace(own=held) if self.view.own else self.view._replace(shared=held)
 
     @cached_property

@@ -6,6 +6,7 @@ The weights are the sum of each lesson's share. Shares are integers, so a lesson
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter, countOf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +46,7 @@ _INSISTENT, _INSISTENT_GAIN = 1.6, 3.0
 times over, since it has the shared lessons' lean to overcome too."""
 
 _LEAST_STEP = 0.01
+_label = attrgetter("label")
 
 
 @dataclass(eq=False, slots=True)
@@ -151,7 +153,8 @@ class Trainer:
 
     def _target_and_cap(self, example: Example, margin_without_it: float) -> tuple[float, float]:
         if example.origin is Origin.CORRECTION:
-            firmness = min(sum(other.label is not example.label for other in self.recent) / _COUNTERWEIGHTS, 1)
+            contrary = len(self.recent) - countOf(map(_label, self.recent), example.label)
+            firmness = min(contrary / _COUNTERWEIGHTS, 1)
             return 1 + _FIRM_OVERSHOOT * firmness, _GENTLE_CAP + (_FIRM_CAP - _GENTLE_CAP) * firmness
         youth = 1 + _YOUTH / (min(self._lessons.values()) + 1)
         return 1.0, max(_CAP * (1 + margin_without_it), _DOUBTED_CAP) * youth
