@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from nbfilterd.domain import Judgement
 from nbfilterd.engine.core import Engine, answered_if_spam
 from nbfilterd.engine.reading import read_all
-from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.mail.reader import read_excerpt
+from nbfilterd.mail.reader import read_excerpts
 from nbfilterd.scoring.verdict import judge_all
 from nbfilterd.sources import Item, Unreadable
 
@@ -16,9 +15,10 @@ def classify_all(
 ) -> Iterator[Judgement | Unreadable]:
     view, scoring = engine.library.current(user), engine.scoring(scorer)
 
-    def decide(excerpts: list[Excerpt]) -> list[tuple[Judgement, list[str]]]:
+    def decide(raws: list[bytes]) -> list[tuple[Judgement, list[str]]]:
+        excerpts = read_excerpts(raws)
         judgements = judge_all(view.tokenizer.tokenize_all(excerpts), view.layers, scoring)
         return list(zip(judgements, map(answered_if_spam, excerpts, judgements), strict=True))
 
-    for result in read_all(items, read_excerpt, decide):
+    for result in read_all(items, decide):
         yield result if isinstance(result, Unreadable) else engine.spare_reply(*result, user)

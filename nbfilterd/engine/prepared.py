@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from nbfilterd.engine.library import Edition
-from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.identity import identity
-from nbfilterd.mail.reader import read_excerpt
+from nbfilterd.mail.reader import read_excerpts
 from nbfilterd.tokens.tokens import Tokens
 
 
@@ -20,13 +19,10 @@ class Prepared(NamedTuple):
 
 
 def prepare(raw: bytes, edition: Edition) -> Prepared:
-    return prepare_all([digest(raw)], edition)[0]
+    return prepare_all([raw], edition)[0]
 
 
-def digest(raw: bytes) -> tuple[bytes, Excerpt]:
-    return identity(raw), read_excerpt(raw)
-
-
-def prepare_all(digests: list[tuple[bytes, Excerpt]], edition: Edition) -> list[Prepared]:
-    tokenized = zip(digests, edition.tokenizer.tokenize_all([excerpt for _, excerpt in digests]), strict=True)
-    return [Prepared(found, excerpt.pack(), tokens, edition.name) for (found, excerpt), tokens in tokenized]
+def prepare_all(raws: list[bytes], edition: Edition) -> list[Prepared]:
+    excerpts = read_excerpts(raws)
+    read = zip(map(identity, raws), excerpts, edition.tokenizer.tokenize_all(excerpts), strict=True)
+    return [Prepared(found, excerpt.pack(), tokens, edition.name) for found, excerpt, tokens in read]

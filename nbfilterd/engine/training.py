@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nbfilterd.batches import batches
 from nbfilterd.domain import Label, Origin, Outcome, Reason, Verdict
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.prepared import Prepared, digest, prepare_all
+from nbfilterd.engine.prepared import Prepared, prepare_all
 from nbfilterd.engine.reading import read_all, survey
 from nbfilterd.engine.session import foresee
 from nbfilterd.mail.identity import identity
@@ -65,7 +65,7 @@ def train(
     candidates = sorted(_candidates(items, summary), key=lambda candidate: candidate.identity)
     wanted = list(_new_lessons(engine, user, candidates, include_filed, summary))
     advance(sum(map(len, items.values())) - len(wanted))
-    messages = read_all([each.item for each in wanted], digest, partial(prepare_all, edition=edition))
+    messages = read_all([each.item for each in wanted], partial(prepare_all, edition=edition))
     for batch in batches(zip(wanted, messages, strict=True), LESSONS_PER_TRANSACTION):
         with engine.teaching(user, tidy=False) as session:
             session.recall(message.identity for _, message in batch if isinstance(message, Prepared))

@@ -13,11 +13,11 @@ _NAME = rb"[!-9;-~]{1,100}+"
 _COLON = rb"[ \t]{0,9}+:(?!//)"
 _VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+|(?!))*+"
 _FIELD = re.compile(rb"\n(%b)%b(%b)" % (_NAME, _COLON, _VALUE))
+_FIRST_FIELD = re.compile(rb"(>?From [^\n]*+\n)?(%b%b)?" % (_NAME, _COLON))
+_OTHER_LINE = re.compile(rb"\n(?![ \t]|%b%b)" % (_NAME, _COLON))
 # One stray line between two fields is a badly folded value, and does not end the header.
-_HEADER = re.compile(
-    rb"(?:>?From [^\n]*+\n)?(?:%b%b%b(?:\n|\Z)(?:(?!%b%b)[^\r\n][^\n]*+\n(?=%b%b)|(?!))?+|(?!))*+(?:\r?\n)?"
-    % (_NAME, _COLON, _VALUE, _NAME, _COLON, _NAME, _COLON)
-)
+_STRAY_LINE = re.compile(rb"[^\r\n][^\n]*+\n(?=%b%b)" % (_NAME, _COLON))
+_BLANK_LINE = re.compile(rb"\r?\n")
 _ENCODED_WORD = re.compile(rb"=\?([\w.:-]{1,40})(?:\*[\w-]{1,20})?\?([bBqQ])\?([^?]*+)\?=(?:\s+(?==\?))?")
 _PARAMETER = re.compile(
     rb'[;\s]([\w-]{1,40})(?:\*(\d{1,3}))?(\*)?\s{0,9}=\s*+(?:"((?:[^"\\]|\\.|(?!))*+)"?|([^;\s]*+))'
@@ -31,8 +31,16 @@ def split_fields(block: bytes) -> list[tuple[bytes, bytes]]:
 
 def header_end(raw: bytes, start: int, end: int) -> int:
     """Where the body starts: after a blank line, or at the first line that belongs to no header."""
-    header = _HEADER.match(raw, start, end)
-    return header.end() if header else start
+    first = _FIRST_FIELD.match(raw, start, end)
+    at = max(start, first.end(1)) if first else start
+    while first and first[2]:
+        other = _OTHER_LINE.search(raw, at, end)
+        at = other.end() if other else end
+        if not (stray := _STRAY_LINE.match(raw, at, end)):
+            break
+        at = stray.end()
+    blank = _BLANK_LINE.match(raw, at, end)
+    return blank.end() if blank else at
 
 
 def decode_value(value: bytes, charset: str = "") -> str:

@@ -27,6 +27,7 @@ _NOT_THE_SENDERS = re.compile(f"{_DELIVERY}|{_BOOKKEEPING}|{_VERDICTS}")
 _DELIVERY_AGENT = re.compile(rb"\((?:Postfix\b|Dovecot\))")
 _BY_LMTP = re.compile(rb"with(?<=\s....)\s+(?:UTF8)?LMTP")
 _SIGNATURE = re.compile(rb"\b(?:bh?|fh|t|x)=[^;]*+;?")  # its hashes and dates
+_PRINTABLE_OR_SPACE = b"\t\n" + bytes(range(32, 127))
 _SUBJECT_TAG = re.compile(
     r"(?:[\[{(*]{1,5} ?(?:possible |probable |suspected )?(?:spam|junk)\??[ :\d.]{0,9}[\]})*]{1,5} ?)+", re.I
 )
@@ -37,7 +38,9 @@ def read_headers(block: bytes, charset: str, flaws: set[str]) -> tuple[tuple[str
     kept: list[tuple[str, str]] = []
     repeats: dict[str, int] = {}
     room = limits.MAX_OTHER_HEADERS
-    for raw_name, value in split_fields(as_sent(block)):
+    block = as_sent(block)
+    is_printable = not block.translate(None, _PRINTABLE_OR_SPACE)
+    for raw_name, value in split_fields(block):
         if not (rule := _rule(raw_name)):
             continue
         name, is_main, limit, is_signature = rule
@@ -55,7 +58,7 @@ def read_headers(block: bytes, charset: str, flaws: set[str]) -> tuple[tuple[str
         if is_signature:
             value = _SIGNATURE.sub(b"", value).strip()
         text = value.decode("latin-1")
-        if "=?" in text or not (text.isascii() and text.isprintable()):
+        if "=?" in text or not (is_printable or (text.isascii() and text.isprintable())):
             text = decode_value(value[: limit * 16], charset)  # room for encoded words and invisible padding
         if name == "subject" and (tag := _SUBJECT_TAG.match(text)):
             text = text[tag.end() :]

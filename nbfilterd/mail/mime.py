@@ -48,17 +48,19 @@ class Tree:
 
     def __init__(self, raw: bytes) -> None:
         self.flaws: set[str] = set()
-        self._raw = raw
+        self.raw = raw
         self._parts_left = limits.MAX_PARTS
         self._search_left = limits.MAX_SEARCHED_BYTES
         self._header_left = limits.MAX_ALL_HEADER_BYTES
+        self.listed: list[Entity] = []  # the first few, in order
+        self.charset = ""  # the first that one of those names
         self.root = self._entity(0, len(raw), 0)
 
     def _entity(self, start: int, end: int, depth: int, default: str = "text/plain") -> Entity:
-        body = header_end(self._raw, start, min(end, start + self._header_left))
+        body = header_end(self.raw, start, min(end, start + self._header_left))
         self._header_left -= body - start
         content: dict[bytes, bytes] = {}
-        for name, value in _CONTENT_FIELD.findall(b"\n" + self._raw[start:body]):
+        for name, value in _CONTENT_FIELD.findall(b"\n" + self.raw[start:body]):
             content.setdefault(name.lower(), value[: limits.MAX_CONTENT_FIELD])
         content_type, disposition = content.get(b"type", b""), content.get(b"disposition", b"")
         named, given = _TYPE.match(content_type), parameters(content_type)
@@ -71,6 +73,9 @@ class Tree:
             filename=(disposition and parameters(disposition).get(b"filename")) or given.get(b"name", b""),
             is_attachment=disposition.lstrip().lower().startswith(b"attachment"),
         )
+        if len(self.listed) < limits.MAX_LISTED_PARTS:
+            self.listed.append(entity)
+            self.charset = self.charset or entity.charset
         is_multipart = entity.type.startswith("multipart/")
         if depth >= limits.MAX_DEPTH and (is_multipart or entity.is_message):
             self.flaws.add("too deep")
@@ -86,14 +91,14 @@ class Tree:
         if not spans and self._parts_left > 0:
             self.flaws.add("bad boundary")
             reach = min(parent.end, parent.body + limits.MAX_PREAMBLE)
-            if likely := _LIKELY_DELIMITER.search(self._raw, max(parent.body - 1, 0), reach):
+            if likely := _LIKELY_DELIMITER.search(self.raw, max(parent.body - 1, 0), reach):
                 spans = self._spans(parent, likely[1])
         default = "message/rfc822" if parent.type == "multipart/digest" else "text/plain"
         parent.children = [self._entity(*span, depth, default) for span in spans]
 
     def _spans(self, parent: Entity, boundary: bytes) -> list[tuple[int, int]]:
         """Where each part starts and ends. The last runs to the end if nothing closes it."""
-        raw, delimiter = self._raw, b"\n--" + boundary
+        raw, delimiter = self.raw, b"\n--" + boundary
         spans: list[tuple[int, int]] = []
         start, position = None, max(parent.body - 1, 0)
         while (found := self._find(delimiter, position, parent.end)) >= 0:
@@ -112,7 +117,7 @@ class Tree:
         if self._parts_left <= 0 or self._search_left <= 0:
             self.flaws.add("too many parts" if self._parts_left <= 0 else "too big")
             return -1
-        found = self._raw.find(delimiter, start, min(end, start + self._search_left))
+        found = self.raw.find(delimiter, start, min(end, start + self._search_left))
         self._parts_left -= 1
         self._search_left -= (end if found < 0 else found) - start
         return found

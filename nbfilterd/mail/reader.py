@@ -1,6 +1,6 @@
 """From the bytes of a message to its Excerpt, in bounded time and memory. Bad mail never raises."""
 
-from itertools import islice
+from collections.abc import Iterable
 from zlib import crc32
 
 from nbfilterd.mail import limits
@@ -17,13 +17,22 @@ _FINGERPRINT_BYTES = 400
 
 
 def read_excerpt(raw: bytes) -> Excerpt:
-    raw = unwrap(raw)
-    tree = Tree(raw)
-    root, flaws = tree.root, tree.flaws
-    entities = list(islice(root.walk(), limits.MAX_LISTED_PARTS))
-    charset = next(filter(None, [entity.charset for entity in entities]), "")
-    headers = read_headers(raw[: min(root.body, MAX_HEADER_BYTES)], charset, flaws)
-    body = Body(raw, root, flaws)
+    return read_excerpts([raw])[0]
+
+
+def read_excerpts(raws: Iterable[bytes]) -> list[Excerpt]:
+    """Each step is taken for all before the next, which keeps its code in the processor's caches."""
+    trees = list(map(Tree, map(unwrap, raws)))
+    headers = list(map(_headers, trees))
+    bodies = [Body(tree.raw, tree.root, tree.flaws) for tree in trees]
+    return list(map(_excerpt, trees, headers, bodies))
+
+
+def _headers(tree: Tree) -> tuple[tuple[str, str], ...]:
+    return read_headers(tree.raw[: min(tree.root.body, MAX_HEADER_BYTES)], tree.charset, tree.flaws)
+
+
+def _excerpt(tree: Tree, headers: tuple[tuple[str, str], ...], body: Body) -> Excerpt:
     return Excerpt(
         headers=headers,
         domains=tuple([(name, address_domain(value)) for name, value in headers if name in _ADDRESS_HEADERS]),
@@ -31,8 +40,8 @@ def read_excerpt(raw: bytes) -> Excerpt:
         hidden=body.hidden,
         links=body.links,
         markup=body.markup,
-        parts=tuple([_describe(raw, entity, charset) for entity in entities]),
-        flaws=tuple(sorted(flaws)),
+        parts=tuple([_describe(tree.raw, entity, tree.charset) for entity in tree.listed]),
+        flaws=tuple(sorted(tree.flaws)),
     )
 
 
