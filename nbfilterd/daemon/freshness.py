@@ -15,7 +15,7 @@ from nbfilterd.domain import FAILED, SHARED, Judgement, StoreUnavailable
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.library import View
 
-_FRESH_SECONDS = 0.05  # a model that was checked this recently is used as it is
+_FRESH_SECONDS = 0.25  # a model that was checked this recently is used as it is; a check costs as much as a message
 _STALE_SECONDS = 0.8  # past this, a message waits for the store in earnest
 _BRIEF_WAIT_SECONDS = 0.015
 _LONG_WAIT_SECONDS = 3.0
@@ -105,5 +105,5 @@ class Freshness:
                 if tick % _TICKS_PER_TIDYING == 0 and shared.is_due_a_snapshot:
                     self.engine.library.save(SHARED, shared)
             self.engine.library.drop_idle()
-            self._checked_at = {SHARED: self._checked_at.get(SHARED, -math.inf)}
+            self._checked_at = {}  # so the first message after a pause sees every lesson
             time.sleep(_TICK_SECONDS)

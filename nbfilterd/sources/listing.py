@@ -1,5 +1,6 @@
 """List a source's messages, in order, reading no more than that needs. Nothing in a source is ever changed."""
 
+import io
 import mmap
 import os
 import re
@@ -54,7 +55,7 @@ def _file(path: str) -> list[Item]:
     if _is_one_message(path):
         return [Item(path, path)]
     try:
-        with Path(path).open("rb") as file:
+        with io.FileIO(path) as file:  # a buffered file costs three times as much
             if b"From " not in file.read(64):
                 return [Item(path, path)]
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
