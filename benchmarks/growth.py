@@ -30,9 +30,10 @@ from benchmarks.measuring import (
 )
 from nbfilterd.domain import DAY, Label
 from nbfilterd.engine.expiry import expire
+from nbfilterd.mail.raw import unwrap
 from tests.support import mail
 from tests.support.daemon import Site
-from tests.support.milter_client import connect
+from tests.support.milter_client import MilterClient, packets
 from tests.support.postgresql import postgresql
 from tests.support.servers import temporary_home, wait_until
 
@@ -130,21 +131,23 @@ def shared(corpus, home):
             _time_to_see_lessons(site.engine(), home / "milter")
 
 
-def _check_all(address, messages):
-    for raw in messages:
-        with connect(address) as link:
-            link.sendall(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%b" % (len(raw), raw))
-            assert link.recv(100).startswith(b"SPAMD/1.1 0")
+def _send_all(address, messages):
+    with MilterClient(address) as client:
+        for message in messages:
+            client.link.sendall(message)
+            assert b"reason=error" not in b"".join(client.answer())
 
 
 def cores(corpus, home):
-    """Throughput with one worker and with two, through the door whose client costs the least."""
-    site, messages = milter_site(home, corpus[::2]), list(islice(cycle(raw for _, raw in corpus[1::2]), 3000))
-    rates = {1: [], 2: []}
+    """Throughput with one worker and with two, from four mail servers that keep their connections."""
+    # The clients need the same cores, so their packets are made beforehand, and sent in bulk as Postfix sends them.
+    site, rates = milter_site(home, corpus[::2]), {1: [], 2: []}
+    sent = [b"".join(packets(re.sub(rb"\r?\n", b"\r\n", unwrap(raw)))) for _, raw in corpus[1::2]]
+    messages = list(islice(cycle(sent), 4000))
     for workers in [1, 2] * 3:
-        site.configure(f'[spamd]\nlisten = "unix:{home}/spamd"\n[daemon]\nworkers = {workers}')
+        site.configure(f'[milter]\nlisten = "unix:{home}/milter"\n[daemon]\nworkers = {workers}')
         with site.serving(), ProcessPoolExecutor(4) as clients:
-            send = partial(clients.map, partial(_check_all, home / "spamd"))
+            send = partial(clients.map, partial(_send_all, home / "milter"))
             list(send([messages[:20]] * 4))
             rates[workers].append(
                 len(messages) / seconds(lambda send=send: list(send([messages[n::4] for n in range(4)])))

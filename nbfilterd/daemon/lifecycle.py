@@ -20,7 +20,7 @@ from nbfilterd.daemon.pool import Pool
 from nbfilterd.daemon.service import DaemonService
 from nbfilterd.domain import NbfilterdError, StoreUnavailable
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.prepared import prepare
+from nbfilterd.engine.prepared import prepare_all
 from nbfilterd.engine.rebuild import wanted_edition
 
 MAX_OPEN_FILES = 65_536
@@ -40,7 +40,7 @@ def run(config: Config, load_config: Callable[[], Config]) -> None:
     wanted = MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MAX_OPEN_FILES)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
     # This finds faults in the text options, and loads before the fork what every worker would load after it.
-    prepare(_WARM_UP, wanted_edition(Engine(config)))
+    prepare_all([_WARM_UP], wanted_edition(Engine(config)))
     with closing(Nursery()) as nursery:
         uvloop.run(_main(nursery, config, load_config))
 

@@ -11,7 +11,7 @@ from nbfilterd.config.scoring import Scoring
 from nbfilterd.domain import FAILED, SHARED, Judgement, Label, Origin, Outcome, Reason, StoreUnavailable, Verdict
 from nbfilterd.engine.follower import Held
 from nbfilterd.engine.library import Library, View
-from nbfilterd.engine.prepared import Prepared, prepare
+from nbfilterd.engine.prepared import Prepared, prepare_all
 from nbfilterd.engine.session import Session, Taught
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.identity import identity
@@ -58,7 +58,10 @@ class Engine:
             sent.remember(connection, user, ids)
 
     def prepare(self, raw: bytes) -> Prepared:
-        return prepare(raw, (self.library.loaded(SHARED) or self.library.current(SHARED)).edition)
+        return self.prepare_all([raw])[0]
+
+    def prepare_all(self, raws: list[bytes]) -> list[Prepared]:
+        return prepare_all(raws, (self.library.loaded(SHARED) or self.library.current(SHARED)).edition)
 
     def learn(self, raw: bytes, label: Label, user: str = SHARED, origin: Origin = Origin.CORRECTION) -> Outcome:
         return self.learn_all([raw], label, user, origin)[0]
@@ -66,7 +69,7 @@ class Engine:
     def learn_all(
         self, raws: list[bytes], label: Label, user: str, origin: Origin = Origin.CORRECTION
     ) -> list[Outcome]:
-        messages = [(self.prepare(raw), stamped_verdict(raw)) for raw in raws]
+        messages = list(zip(self.prepare_all(raws), map(stamped_verdict, raws), strict=True))
         with self.teaching(user) as session:
             session.recall(message.identity for message, _ in messages)
             return [session.learn(message, label, origin, overruled) for message, overruled in messages]

@@ -18,10 +18,6 @@ class Prepared(NamedTuple):
         return self.tokens if edition.name == self.edition else edition.tokens_of(self.packed_excerpt)
 
 
-def prepare(raw: bytes, edition: Edition) -> Prepared:
-    return prepare_all([raw], edition)[0]
-
-
 def prepare_all(raws: list[bytes], edition: Edition) -> list[Prepared]:
     excerpts = read_excerpts(raws)
     read = zip(map(identity, raws), excerpts, edition.tokenizer.tokenize_all(excerpts), strict=True)

@@ -7,6 +7,7 @@ import smtplib
 import socket
 import sqlite3
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from pathlib import Path
@@ -110,6 +111,23 @@ def test_a_stuck_worker_costs_one_message_its_verdict_and_is_replaced(site):
         answers = list(clients.map(door.ask, [mail.spam()] * 40))
         assert (answers.count(("unsure", "error")), answers.count(("spam", "score"))) == (1, 39)
         daemon.wait_for_log(f"worker-replaced pid={stuck}")
+
+
+def test_mail_that_waits_for_a_stuck_worker_passes_at_its_own_deadline(site):
+    door = Door(site.train(), "[daemon]\nworkers = 1\ndeadline_seconds = 1")
+    with site.serving() as daemon, ThreadPoolExecutor() as clients:
+        door.wait_for("spam", mail.spam())
+        nursery, worker = daemon.descendants()
+        for pid in (nursery, worker):
+            os.kill(pid, signal.SIGSTOP)
+        asked = []
+        for _ in range(4):
+            asked.append(clients.submit(door.ask, mail.spam()))
+            time.sleep(0.3)
+        assert [each.result() for each in asked] == [("unsure", "error")] * 4
+        assert daemon.log().count("not scored within 1 s") == 4
+        os.kill(nursery, signal.SIGCONT)
+        door.wait_for("spam", mail.spam())
 
 
 def test_a_second_worker_starts_when_mail_has_to_wait(site):

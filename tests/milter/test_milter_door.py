@@ -1,9 +1,10 @@
 import subprocess
+import time
 
 import pytest
 
 from tests.support.doors import door, message
-from tests.support.milter_client import MilterClient, inserted
+from tests.support.milter_client import MilterClient, inserted, packets
 from tests.support.servers import require, temporary_home
 
 FORGED = b"x-spam-flag: NO\r\nX-NBFILTERD: ham\r\nX-Spam-FLAG: YES\r\n"
@@ -67,6 +68,17 @@ def test_mail_for_a_user_who_opted_out_is_untouched():
 def test_a_copy_shared_with_a_user_who_opted_out_is_neither_flagged_nor_refused():
     answers = answer(message("spam"), ["olga", "ada"], settings={"reject_above": 0.9}, tables={"users": OPTED_OUT})
     assert (list(inserted(answers)), answers[-1]) == (["X-Nbfilterd"], b"c")
+
+
+def test_packets_may_come_one_by_one_or_ahead_of_their_turn():
+    with door("milter") as milter, MilterClient(milter.address) as client:
+        for each in packets(message("spam")):
+            client.link.sendall(each)
+            time.sleep(0.0005)
+        assert "X-Spam-Flag" in inserted(client.answer())
+        ahead = [*packets(message("ham")), *packets(message("spam"), login=b"ada"), *packets(message("spam"))]
+        client.link.sendall(b"".join(ahead))
+        assert [len(inserted(client.answer())) for _ in range(3)] == [1, 0, 2]
 
 
 def test_a_fault_of_ours_lets_the_message_pass():
