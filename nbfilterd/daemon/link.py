@@ -48,6 +48,11 @@ class WorkerLink(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
 
+    @property
+    def is_connected(self) -> bool:
+        """False a moment before `gone` is set, in which a write would raise."""
+        return not self._transport.is_closing()
+
     def configure(self, config: Config) -> None:
         if config is not self.config:
             self.config = config

@@ -100,7 +100,7 @@ class Pool:
             try:
                 worker.configure(self.config)
                 # While the store is away, one with no model must not take mail from those that have.
-                while self._workers and not worker.gone.is_set() and not await self._can_score(worker):
+                while self._workers and worker.is_connected and not await self._can_score(worker):
                     await asyncio.sleep(_RETRY_SECONDS)
                 self._workers.add(worker)
                 self._free(worker)
@@ -131,7 +131,7 @@ class Pool:
     def _dispatch(self) -> None:
         while self._idle and self._waiting:
             worker = self._idle.pop()  # the one that worked last has the warmest caches
-            if not worker.gone.is_set():
+            if worker.is_connected:
                 worker.configure(self.config)
                 worker.take(self._waiting.popleft(), self._loop.time())
 

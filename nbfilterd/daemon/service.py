@@ -54,18 +54,17 @@ class DaemonService:
         return await judged
 
     def submit(self, raw: bytes, user: str, then: Callable[[Judgement], None], *, door: str, queue_id: str) -> None:
-        request = Score(user, self._lessons_taught, self.recorder.settings is not None)
-        self._pool.score(request, raw, partial(self._conclude, then, user, door, queue_id, time.perf_counter()))
+        began = time.perf_counter()
 
-    def _conclude(
-        self,
-        then: Callable[[Judgement], None],
-        user: str,
-        door: str,
-        queue_id: str,
-        began: float,
-        answer: Scored | Failure,
-    ) -> None:
+        def conclude(answer: Scored | Failure) -> None:
+            try:
+                self._note_answer(answer, user, door, queue_id, began)
+            finally:
+                then(FAILED if isinstance(answer, Failure) else answer.judgement)
+
+        self._pool.score(Score(user, self._lessons_taught, self.recorder.settings is not None), raw, conclude)
+
+    def _note_answer(self, answer: Scored | Failure, user: str, door: str, queue_id: str, began: float) -> None:
         if isinstance(answer, Failure):
             log.error("scoring-failed", door=door, queue_id=queue_id, user=user, cause=answer.fault)
             metrics.ERRORS.labels("scoring").inc()
@@ -88,7 +87,6 @@ class DaemonService:
             robinson=f"{robinson:.4f}",
             reason=reason,
         )
-        then(judgement)
 
     async def is_healthy(self) -> bool:
         is_scored: asyncio.Future[bool] = asyncio.get_running_loop().create_future()

@@ -171,8 +171,5 @@ def _negotiate(offer: bytes) -> tuple[int, bytes, bytes]:
         raise ProtocolError("the mail server does not let a milter add and change headers")
     options &= _WANTED_OPTIONS
     unanswered = bytes(step for step, option in _NO_REPLY.items() if options & option)
-    return (
-        options,
-        unanswered,
-        _packet(b"O" + struct.pack("!III", min(version, VERSION), _ADD_AND_CHANGE_HEADERS, options)),
-    )
+    reply = _packet(b"O" + struct.pack("!III", min(version, VERSION), _ADD_AND_CHANGE_HEADERS, options))
+    return options, unanswered, reply

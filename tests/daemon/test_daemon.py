@@ -16,6 +16,7 @@ import pytest
 
 from nbfilterd.config import Config
 from nbfilterd.daemon.parts import parts_of
+from nbfilterd.domain import SCORER_NAMES
 from nbfilterd.engine.rebuild import is_outdated
 from tests.support import mail
 from tests.support.daemon import Site
@@ -55,6 +56,18 @@ def test_a_running_daemon_follows_other_processes_lessons(any_site):
         any_site.run("learn", "--spam", "--user=ada", input=mail.unfamiliar())
         door.wait_for("spam", mail.unfamiliar())
         assert door.ask(mail.unfamiliar(), "bob")[0] != "spam"
+
+
+def test_every_scorer_answers_as_the_command_does(site):
+    door = Door(site.train())
+    site.run("learn", "--ham", "--user=ada", input=mail.unfamiliar())
+    with site.serving() as daemon:
+        for times, scorer in enumerate(SCORER_NAMES, 1):
+            door.configure(f'[scoring]\nscorer = "{scorer}"')
+            daemon.reload()
+            daemon.wait_for_log("reloaded", times)
+            for raw in (mail.spam(), mail.unfamiliar(), b"\n"):
+                assert door.ask(raw) == site.engine().classify(raw, "ada")[:2]
 
 
 def test_sighup_reloads_and_a_bad_config_keeps_the_old(site):
