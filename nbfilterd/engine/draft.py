@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from nbfilterd.domain import Label
 from nbfilterd.scoring.model import Change, Layers, combine, counted
 from nbfilterd.scoring.svm import Example, Trainer
@@ -37,7 +35,4 @@ class Draft:
 
     def take_change(self) -> Change:
         """As `take_counts`, with the change in weights. This ends the draft."""
-        before, after = self._weights_before, self.trainer.weights
-        moved = (after != before).nonzero()[0]
-        weights = Tally(moved.astype(np.uint32), after.take(moved).astype(np.int64) - before.take(moved))
-        return self.take_counts()._replace(weights=weights)
+        return self.take_counts()._replace(weights=Tally.of_dense(self.trainer.weights - self._weights_before))

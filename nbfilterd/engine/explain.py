@@ -179,11 +179,11 @@ def _weigh_robinson(case: Case) -> _Weighed:
 
 def _weigh_with_svm(case: Case, spellings: Spellings) -> _Weighed:
     """A token that is both a clue and a feature is shown once, with both weights."""
-    parts = combined.svm_parts(case) if case.settings.scorer == "svm" else combined.parts(case)
+    clues = case.clues()
+    parts = combined.svm_parts(case, clues) if case.settings.scorer == "svm" else combined.parts(case, clues)
     features: defaultdict[str, float] = defaultdict(float)
     for feature, weight in zip(case.tokens.features.tolist(), parts.features.tolist(), strict=True):
         features[spellings.features[feature]] += weight
-    clues = case.clues()
     weights = parts.clues + [features.pop(spellings.clues[key], 0.0) for key in clues.keys.tolist()]
     rest = Part(Kind.FEATURES, "the SVM's character sequences and markup", sum(features.values()))
     return _Weighed(clues.keys, weights, clues.spam, clues.ham, [rest])

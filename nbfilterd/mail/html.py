@@ -18,7 +18,6 @@ _BREAKS_WORDS = frozenset(
 )
 _HOLDS_NO_TEXT = frozenset({"script", "style", "title", "template", "iframe", "noembed", "noframes"})
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "form": "action", "iframe": "src", "img": "src"}
-_SPECIAL = _HOLDS_NO_TEXT | _LINK_ATTRIBUTES.keys()
 _STYLING_ATTRIBUTES = {
     "background": "background-image:",
     "bgcolor": "background-color:",
@@ -67,11 +66,10 @@ class _Events:
             look = restyle(look, self._css(tag, attributes)[-MAX_STYLE:])
         elif "style" in attributes:
             look = restyle(look, attributes["style"][-MAX_STYLE:])
-        if tag in _SPECIAL:
-            if tag in _LINK_ATTRIBUTES and not look.is_gone:
-                self._note_link(tag, attributes.get(_LINK_ATTRIBUTES[tag]))
-            if tag in _HOLDS_NO_TEXT:
-                look = NOT_TEXT
+        if tag in _LINK_ATTRIBUTES and not look.is_gone:
+            self._note_link(tag, attributes.get(_LINK_ATTRIBUTES[tag]))
+        if tag in _HOLDS_NO_TEXT:
+            look = NOT_TEXT
         if look is not self._look or look.is_hidden:
             self._turn(look)
         if tag in _BREAKS_WORDS:

@@ -68,7 +68,6 @@ class Codec:
         self._unread = b""
         self._options = 0
         self._unanswered = b""  # the steps that need no reply
-        self._fields: list[bytes] = []
         self.expects_more = False  # a message is on its way
         self._message = Message()
 
@@ -82,7 +81,8 @@ class Codec:
     def next_event(self) -> bytes | Message | Signal:
         """Bytes are to be sent as they are. A message is to be answered with `edits` or REJECT."""
         unread, at, event = self._unread, 0, None
-        size, fields, unanswered = len(unread), self._fields, self._unanswered
+        size, unanswered = len(unread), self._unanswered
+        fields: list[bytes] = []
         while size - at > 4:
             length, command = _read_length_and_command(unread, at)
             if not 0 < length <= MAX_PACKET_BYTES:
@@ -100,6 +100,7 @@ class Codec:
             elif command in (_BODY, _RECIPIENT):
                 self._take_step(command, unread[start:end])
             elif command not in _NO_REPLY:
+                self._take_fields(fields)
                 if event := self._take_command(command, unread[start:end]):
                     break
                 continue
@@ -109,7 +110,7 @@ class Codec:
         self._unread = unread[at:]
         if at:
             self.expects_more = command not in (_END, _ABORT)
-        self._take_fields()
+        self._take_fields(fields)
         return event or Signal.NEED_DATA
 
     def edits(self, message: Message, remove: Iterable[str], insert: list[tuple[str, str]]) -> bytes:
@@ -126,12 +127,10 @@ class Codec:
 
     def _take_command(self, command: int, data: bytes) -> bytes | Message | Signal | None:
         if command in (_END, _ABORT, _NEXT_CLIENT):
-            self._take_fields()
             self._take_step(_BODY, data)  # the end of a message may carry the body's last piece
             message, self._message = self._message, Message()
             return message if command == _END else None
         if command == _NEGOTIATE:
-            self._take_fields()
             self._options, self._unanswered, reply = _negotiate(data[:12])
             return reply
         if command == _QUIT:
@@ -145,8 +144,8 @@ class Codec:
         elif len(message.recipients) < MAX_RECIPIENTS:
             message.recipients.append(data.partition(b"\0")[0].decode(errors="replace"))
 
-    def _take_fields(self) -> None:
-        if fields := self._fields:
+    def _take_fields(self, fields: list[bytes]) -> None:
+        if fields:
             message = self._message
             block = b"\n".join([b"", *fields]).replace(b"\0", b":" if self._options & _KEEP_LEADING_SPACE else b": ")
             for name in _OUR_FIELD.findall(block.lower()):

@@ -7,7 +7,7 @@ mail from underflowing, and keep tails apart that would both round to 0 or to 1.
 import itertools
 import math
 
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE = 1e-15
 
 
 def log_tails(statistic: float, halved_freedom: int) -> tuple[float, float]:

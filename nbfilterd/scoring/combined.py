@@ -6,7 +6,7 @@ import numpy as np
 
 from nbfilterd.scoring import lean, svm
 from nbfilterd.scoring.case import Case, Score
-from nbfilterd.scoring.clues import Floats
+from nbfilterd.scoring.clues import Clues, Floats
 
 _LOG_ODDS_PER_MARGIN = 1.85
 """Puts the margin at which ham is rare enough, about 1.2, at a score of 0.9."""
@@ -15,7 +15,7 @@ _LOG_ODDS_PER_MARGIN = 1.85
 class Parts(NamedTuple):
     """Log odds toward spam. Together they add up to the score's."""
 
-    clues: Floats  # in step with the Case's clues
+    clues: Floats  # in step with the Clues
     features: Floats  # in step with the Tokens' features
 
 
@@ -23,8 +23,8 @@ def score(case: Case) -> Score:
     return Score.of_log_odds(_LOG_ODDS_PER_MARGIN * (case.lean + svm.margin(case.tokens, case.layers)))
 
 
-def parts(case: Case) -> Parts:
-    return svm_parts(case)._replace(clues=_LOG_ODDS_PER_MARGIN * lean.parts(case.clues(), case.layers))
+def parts(case: Case, clues: Clues) -> Parts:
+    return svm_parts(case, clues)._replace(clues=_LOG_ODDS_PER_MARGIN * lean.parts(clues, case.layers))
 
 
 def svm_score(case: Case) -> Score:
@@ -32,5 +32,5 @@ def svm_score(case: Case) -> Score:
     return Score.of_log_odds(_LOG_ODDS_PER_MARGIN * svm.margin(case.tokens, case.layers))
 
 
-def svm_parts(case: Case) -> Parts:
-    return Parts(np.zeros(len(case.clues().keys)), _LOG_ODDS_PER_MARGIN * svm.margin_parts(case.tokens, case.layers))
+def svm_parts(case: Case, clues: Clues) -> Parts:
+    return Parts(np.zeros(len(clues.keys)), _LOG_ODDS_PER_MARGIN * svm.margin_parts(case.tokens, case.layers))

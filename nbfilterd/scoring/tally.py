@@ -63,7 +63,7 @@ class Tally(NamedTuple):
 
     def take(self, keys: Keys, finder: Finder | None = None) -> Values:
         """The value of each key, zero where there is none. Fastest with sorted keys."""
-        if not len(self.keys):
+        if not self.size:
             return np.zeros(len(keys), np.int64)
         keys = keys.astype(self.keys.dtype, copy=False)  # or numpy would convert the whole tally instead
         at = finder.places(keys) if finder else self.keys.searchsorted(keys)

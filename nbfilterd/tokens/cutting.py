@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nbfilterd.tokens.splitting import BYTE_KINDS, GAP, LETTER, MARK, spaced
 
 MAX_BYTES = 192 * 1024
-"""Of all texts together. Those of an Excerpt are shorter, even as pairs of Chinese characters."""
+"""Of all texts together. An Excerpt's are shorter, unless it is full of signs that unmask into whole phrases."""
 
 LINE_MARK = ":"
 

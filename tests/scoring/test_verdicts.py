@@ -98,7 +98,8 @@ def test_i_is_never_contradicted(grown, cutoffs):
 def test_the_parts_add_up_to_the_score(grown, raw):
     for pupil in (Pupil(), grown, grown.new_user().corrected(mixed(1), Label.HAM)):
         for scorer, parts in [("combined", combined.parts), ("svm", combined.svm_parts)]:
-            total = sum(each.sum() for each in parts(pupil.case(raw)))
+            case = pupil.case(raw)
+            total = sum(each.sum() for each in parts(case, case.clues()))
             assert 1 / (1 + math.exp(-total)) == pytest.approx(pupil.judge(raw, scorer=scorer).score, abs=1e-5)
 
 
