@@ -210,6 +210,10 @@ def sort(index):
                     moved[label] += 1
             took = seconds_until(lambda: box.lesson_count() >= moved.total())
             print(f"moved by hand: {dict(moved)}; lessons {took:.1f} s later:", box.site.lessons(box.user))
+        folders = f"--spam=imap:{box.user}/Junk", f"--ham=imap:{box.user}/INBOX"
+        began = time.monotonic()
+        print(box.site.run("train-from-folder", "--user=another", "--include-filed", *folders).stdout, end="")
+        print(f"trained over IMAP in {time.monotonic() - began:.1f} s")
         print(box.site.run("stats", "--user", box.user).stdout, box.site.run("db", "check").stdout)
 
 
