@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 from statistics import geometric_mean, mean
 
-from nbfilterd.domain import SCORER_NAMES, Judgement, Label, Reason, Verdict
+from nbfilterd.common.domain import SCORER_NAMES, Judgement, Label, Reason, Verdict
 from nbfilterd.evaluation import measures
 
 WRONG_SHARE = 0.03

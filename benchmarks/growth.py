@@ -28,8 +28,8 @@ from benchmarks.measuring import (
     seconds,
     waits,
 )
-from nbfilterd.domain import DAY, Label
-from nbfilterd.engine.expiry import expire
+from nbfilterd.common.domain import DAY, Label
+from nbfilterd.engine.upkeep.expiry import expire
 from nbfilterd.mail.raw import unwrap
 from tests.support import mail
 from tests.support.daemon import Site

@@ -11,7 +11,7 @@ from functools import partial
 
 from benchmarks.measuring import cpu_seconds, lay_out, medians, memory_mb, percentile, read_corpus, run, seconds, waits
 from benchmarks.peers import Bogofilter, Rspamd
-from nbfilterd.domain import Label
+from nbfilterd.common.domain import Label
 from nbfilterd.engine.core import Engine
 from nbfilterd.mail.raw import unwrap
 from tests.support.daemon import Site

@@ -12,7 +12,11 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["nbfilterd"]):
-    from nbfilterd.domain import FAILED, NbfilterdError
+    from nbfilterd.common.domain import FAILED, NbfilterdError
+    from nbfilterd.doors.milter import codec as milter_codec
+    from nbfilterd.doors.smtp.data import DataReader
+    from nbfilterd.doors.smtp.envelope import Party
+    from nbfilterd.doors.spamd import codec as spamd_codec
     from nbfilterd.evaluation.matrix import read_matrix
     from nbfilterd.mail.attached import attached_messages
     from nbfilterd.mail.excerpt import Excerpt
@@ -21,11 +25,7 @@ with atheris.instrument_imports(include=["nbfilterd"]):
     from nbfilterd.mail.reader import read_excerpt
     from nbfilterd.mail.replies import answered_ids
     from nbfilterd.mail.stamp import read_stamp, stamp
-    from nbfilterd.milter import codec as milter_codec
-    from nbfilterd.smtp.data import DataReader
-    from nbfilterd.smtp.envelope import Party
     from nbfilterd.sources import Unreadable, list_bytes
-    from nbfilterd.spamd import codec as spamd_codec
     from nbfilterd.tokens.spec import TokenizerSpec
     from nbfilterd.tokens.tokenizer import Tokenizer
 from tests.support import mail as samples

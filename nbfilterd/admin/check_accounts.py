@@ -7,13 +7,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from nbfilterd import imap
 from nbfilterd.admin.findings import Finding, fault, note, ok
 from nbfilterd.admin.places import UNIT
 from nbfilterd.admin.runner import Runner
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.load import SYSTEM_CONFIG
 from nbfilterd.config.mailboxes import Folders, ImapAccount
-from nbfilterd.domain import NbfilterdError
+from nbfilterd.doors import imap
 
 
 def check_secret(subject: str, path: Path) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ from nbfilterd.config.address import HostPort
 from nbfilterd.config.doors import NextHop, Relay, Spamd
 from nbfilterd.config.listener import Listener
 from nbfilterd.config.maildir_path import MaildirPath
-from nbfilterd.smtp.link import Link
+from nbfilterd.doors.smtp.next_hop import NextHopClient
 
 NEXT_HOP_SECONDS = 5
 _FIRST_FREE_PORT = 1024
@@ -117,7 +117,7 @@ def check_delivery(door: str, settings: Relay, runner: Runner) -> Iterator[Findi
 
 
 async def _greet(hop: NextHop) -> None:
-    (await Link.open(hop, NEXT_HOP_SECONDS)).quit()
+    (await NextHopClient.open(hop, NEXT_HOP_SECONDS)).quit()
 
 
 def check_maildirs(door: str, path: MaildirPath, runner: Runner, to_write: bool) -> Iterator[Finding]:

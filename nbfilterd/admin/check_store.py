@@ -9,10 +9,10 @@ from sqlalchemy import inspect
 
 from nbfilterd.admin.findings import Finding, fault, note, ok
 from nbfilterd.admin.runner import Runner
-from nbfilterd.domain import SHARED, NbfilterdError
+from nbfilterd.common.domain import SHARED, NbfilterdError
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.rebuild import is_outdated
-from nbfilterd.engine.status import status
+from nbfilterd.engine.reports.status import status
+from nbfilterd.engine.upkeep.rebuild import is_outdated
 from nbfilterd.store.backends import SQLite
 from nbfilterd.store.marks import account_states
 from nbfilterd.store.migrate import revisions

@@ -13,14 +13,14 @@ from nbfilterd.admin.findings import Finding, fault, note, ok
 from nbfilterd.admin.places import BACKUP_UNIT, UNIT, user_config
 from nbfilterd.admin.plan import holds_password
 from nbfilterd.admin.runner import Runner, Unit, installed_unit, nearest
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import Config, load_config
 from nbfilterd.config.doors import Door, Relay, default_lmtp
 from nbfilterd.config.load import SYSTEM_CONFIG
 from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.config.site import SERVICE_STATE
-from nbfilterd.domain import NbfilterdError
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.rebuild import wanted_edition
+from nbfilterd.engine.upkeep.rebuild import wanted_tokenizer
 from nbfilterd.store.backends import SQLite
 
 
@@ -28,7 +28,7 @@ def examine(path: Path | None, db: str | None) -> Iterator[Finding]:
     path = path.absolute() if path else SYSTEM_CONFIG if SYSTEM_CONFIG.exists() else None
     try:
         engine = Engine(load_config(path, db))
-        wanted_edition(engine)
+        wanted_tokenizer(engine)
     except NbfilterdError as cause:
         is_missing = path and not os.path.lexists(path)
         mend = "run `nbfilterd init`" if is_missing else "correct that; docs/configuration.md lists the keys"

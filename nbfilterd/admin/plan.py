@@ -13,11 +13,11 @@ from pathlib import Path
 import msgspec
 
 from nbfilterd.admin.places import SHIPPED
+from nbfilterd.common.domain import NbfilterdError
+from nbfilterd.common.textfile import read_text
 from nbfilterd.config import Config
 from nbfilterd.config.load import SYSTEM_CONFIG
 from nbfilterd.config.site import SERVICE_STATE, state_folder
-from nbfilterd.domain import NbfilterdError
-from nbfilterd.textfile import read_text
 
 Tables = Mapping[str, Mapping[str, str | int | None]]
 

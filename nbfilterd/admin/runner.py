@@ -13,8 +13,8 @@ from typing import Self
 
 from nbfilterd.admin.findings import Finding, fault
 from nbfilterd.admin.places import SERVICE_RUNTIME, UNIT
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.site import SERVICE_STATE
-from nbfilterd.domain import NbfilterdError
 
 _SYSTEMCTL_SECONDS = 10
 _HOMES = (Path("/home"), Path("/root"), Path("/run/user"))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from nbfilterd.admin.places import BACKUP_UNIT, SERVICE_GROUP, SHIPPED, SYSTEM_UNITS, UNIT, user_config
 from nbfilterd.admin.plan import Plan, holds_password
+from nbfilterd.common.textfile import read_text
 from nbfilterd.config.maildir_path import MaildirPath
-from nbfilterd.textfile import read_text
 
 _SIEVE = "/etc/dovecot/sieve/nbfilterd.sieve"
 _POSTFIX_RECIPES = {

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nbfilterd.domain import SCORER_NAMES, SHARED, NbfilterdError
+from nbfilterd.common.domain import SCORER_NAMES, SHARED, NbfilterdError
 
 if TYPE_CHECKING:
     from nbfilterd.config import Config

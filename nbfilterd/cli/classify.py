@@ -8,9 +8,9 @@ import click
 
 from nbfilterd.cli.app import App, json_option, scorer_option, user_option
 from nbfilterd.cli.inputs import STDIN, Complaints, find_messages
-from nbfilterd.domain import FAILED, Judgement, NbfilterdError
-from nbfilterd.engine.batch import classify_all
-from nbfilterd.log import cause, printable
+from nbfilterd.common.domain import FAILED, Judgement, NbfilterdError
+from nbfilterd.common.log import cause, printable
+from nbfilterd.engine.judging.bulk import classify_all
 from nbfilterd.mail.stamp import stamp
 from nbfilterd.sources import Item, Unreadable
 

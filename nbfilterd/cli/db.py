@@ -9,11 +9,12 @@ from typing import IO, cast
 import click
 
 from nbfilterd.cli.app import App
-from nbfilterd.domain import NbfilterdError
-from nbfilterd.engine import expiry, transfer
-from nbfilterd.engine import rebuild as models
-from nbfilterd.engine.parallel import on_every_core
-from nbfilterd.log import printable
+from nbfilterd.common.domain import NbfilterdError
+from nbfilterd.common.log import printable
+from nbfilterd.common.parallel import on_every_core
+from nbfilterd.engine.upkeep import expiry
+from nbfilterd.engine.upkeep import rebuild as models
+from nbfilterd.engine.upkeep import restore as restoring
 from nbfilterd.store import backup as backups
 from nbfilterd.store import export, files
 
@@ -54,7 +55,7 @@ def expire(app: App) -> None:
 def backup(app: App, file: Path | None) -> None:
     """Copy the store to FILE, which must be new, or to its backup folder, where only the newest few are kept."""
     store = app.engine.store
-    app.engine.library.open()
+    app.engine.models.open()
     with store.clear_errors():
         if file is None:
             file = backups.rotate(store.backend, store.settings.backups)
@@ -69,7 +70,7 @@ def backup(app: App, file: Path | None) -> None:
 def restore(app: App, file: Path) -> None:
     """Replace the store's contents with a backup's. What it held is put in its backup folder first."""
     with app.engine.store.clear_errors():
-        former = transfer.restore(app.engine, file)
+        former = restoring.restore(app.engine, file)
     click.echo(printable(f"restored {file}" + (f"; the former store is {former}" if former else "")))
 
 
@@ -78,7 +79,7 @@ def restore(app: App, file: Path) -> None:
 @click.pass_obj
 def export_store(app: App, file: Path) -> None:
     """Write the store as JSON Lines to FILE, which must be new, or to standard output. A name in .gz compresses it."""
-    app.engine.library.open()
+    app.engine.models.open()
     with app.engine.store.reading() as connection:
         if str(file) == "-":
             export.write(connection, sys.stdout.buffer)
@@ -100,7 +101,7 @@ def import_store(app: App, file: Path, replace: bool) -> None:
     try:
         lines = sys.stdin.buffer if str(file) == "-" else app.enter_context(_open(file, "rb", file))
         with app.engine.store.clear_errors():
-            click.echo(f"imported {_sizes(transfer.import_rows(app.engine, lines, replace, on_every_core))}")
+            click.echo(f"imported {_sizes(restoring.import_rows(app.engine, lines, replace, on_every_core))}")
     except (OSError, EOFError, zlib.error) as fault:
         raise NbfilterdError(f"{file}: {getattr(fault, 'strerror', None) or fault}") from None
 

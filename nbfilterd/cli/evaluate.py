@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 from nbfilterd.cli.app import App, json_option
 from nbfilterd.cli.inputs import Complaints, find_messages
-from nbfilterd.domain import SCORER_NAMES, Label, NbfilterdError
+from nbfilterd.common.domain import SCORER_NAMES, Label, NbfilterdError
 from nbfilterd.evaluation import report
 from nbfilterd.evaluation.matrix import read_matrix
-from nbfilterd.evaluation.stream import Entry, in_arrival_order, read_index
-from nbfilterd.evaluation.study import Finding, Plan, study_mail, study_matrices
+from nbfilterd.evaluation.stream import LabelledMessage, in_arrival_order, read_index
+from nbfilterd.evaluation.study import Finding, StudyOptions, study_mail, study_matrices
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
 
@@ -108,7 +108,7 @@ def evaluate(
     _check_outputs(scores, plot)
     _spare([index, matrix, test], scores, plot)
     names = dict.fromkeys([*(scorers or [app.config.scoring.scorer]), *(SCORER_NAMES if compare else ())])
-    plan = Plan(
+    plan = StudyOptions(
         [replace(app.config.scoring, scorer=name) for name in names], sizes if sizes or learning_curve or plot else None
     )
     complaints = Complaints(spam + ham)
@@ -136,7 +136,7 @@ def evaluate(
 
 def _own_mail(
     app: App, spam: Sequence[str], ham: Sequence[str], complaints: Complaints
-) -> tuple[list[Entry], Counter[str]]:
+) -> tuple[list[LabelledMessage], Counter[str]]:
     stream, skipped, unreadable = in_arrival_order(
         {Label.SPAM: find_messages(app, spam), Label.HAM: find_messages(app, ham)}
     )
@@ -149,7 +149,7 @@ def _own_mail(
     return stream, skipped
 
 
-def _describe(stream: Sequence[Entry], skipped: Counter[str], feedback: str) -> Iterator[str]:
+def _describe(stream: Sequence[LabelledMessage], skipped: Counter[str], feedback: str) -> Iterator[str]:
     labels = Counter(entry.label for entry in stream)
     yield f"messages: {len(stream)} ({labels[Label.SPAM]} spam, {labels[Label.HAM]} ham)"
     yield from (f"skipped: {number} {why}" for why, number in skipped.most_common())

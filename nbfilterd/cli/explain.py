@@ -9,12 +9,12 @@ import msgspec
 
 from nbfilterd.cli.app import App, json_option, scorer_option, user_option
 from nbfilterd.cli.inputs import STDIN, find_messages
-from nbfilterd.domain import NbfilterdError, Reason
-from nbfilterd.engine import explain as explaining
-from nbfilterd.engine import telling
-from nbfilterd.engine.explain import Explanation, Kind, Part
+from nbfilterd.common.domain import NbfilterdError, Reason
+from nbfilterd.common.log import printable
+from nbfilterd.engine.reports import explain as explaining
+from nbfilterd.engine.reports import top_tokens as ranking
+from nbfilterd.engine.reports.explain import Contribution, Explanation, Kind
 from nbfilterd.evaluation.matrix import read_matrix
-from nbfilterd.log import printable
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.sources import Unreadable
 
@@ -98,7 +98,7 @@ def _describe(found: Explanation) -> Iterator[str]:
     yield f"{found.log_odds:+9.3f}  in all, as log odds: a score of {found.score:.4f}"
 
 
-def _row(part: Part, longest: float) -> str:
+def _row(part: Contribution, longest: float) -> str:
     if part.kind is not Kind.CLUE:
         return f"{part.weight:+9.3f} {'':13}  {'':{_BAR}}|{'':{_BAR}}  ({part.name})"
     bar = "#" * max(round(_BAR * abs(part.weight) / longest), 1)
@@ -124,9 +124,9 @@ def top_tokens(app: App, top: int, matrix: Path | None, as_json: bool, user: str
     if matrix and user is not None:
         raise click.UsageError("give --matrix or --user, not both")
     if matrix:
-        found = read_matrix(matrix).most_telling(app.config.scoring, top)
+        found = read_matrix(matrix).rank_tokens(app.config.scoring, top)
     else:
-        found = telling.top_tokens(app.engine, app.user(user), top)
+        found = ranking.top_tokens(app.engine, app.user(user), top)
     if as_json:
         click.echo(json.dumps(msgspec.to_builtins(found)))
         return

@@ -6,11 +6,11 @@ import click
 
 from nbfilterd.cli.app import App, json_option, user_option
 from nbfilterd.cli.times import MOMENT_HELP, local_time, parse_moment
-from nbfilterd.domain import model_name
-from nbfilterd.engine.parallel import on_every_core
-from nbfilterd.engine.undo import plan_undo
-from nbfilterd.engine.undo import undo as undo_lessons
-from nbfilterd.log import printable
+from nbfilterd.common.domain import model_name
+from nbfilterd.common.log import printable
+from nbfilterd.common.parallel import on_every_core
+from nbfilterd.engine.upkeep.undo import plan_undo
+from nbfilterd.engine.upkeep.undo import undo as undo_lessons
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.store import lessons
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import click
 
 from nbfilterd.cli.app import App
-from nbfilterd.domain import NbfilterdError
-from nbfilterd.log import printable
+from nbfilterd.common.domain import NbfilterdError
+from nbfilterd.common.log import printable
 from nbfilterd.sources import Item, Skip, Unreadable, list_bytes, list_path, spool
 
 STDIN = "-"
@@ -25,7 +25,7 @@ def _list(app: App, source: str) -> list[Item]:
         return list_bytes(STDIN, sys.stdin.buffer.read())
     if not source.startswith(_IMAP):
         return list_path(source)
-    from nbfilterd.imap.source import read_folder
+    from nbfilterd.doors.imap.source import read_folder
 
     account, _, folder = source.removeprefix(_IMAP).partition("/")
     if not folder:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from nbfilterd.batches import batches
 from nbfilterd.cli.app import App, user_option
 from nbfilterd.cli.inputs import STDIN, Complaints, find_messages
-from nbfilterd.domain import Label, NbfilterdError, model_name
-from nbfilterd.engine.parallel import on_every_core
-from nbfilterd.engine.undo import erase_user
-from nbfilterd.log import printable
+from nbfilterd.common.batches import batches
+from nbfilterd.common.domain import Label, NbfilterdError, model_name
+from nbfilterd.common.log import printable
+from nbfilterd.common.parallel import on_every_core
+from nbfilterd.engine.upkeep.undo import erase_user
 from nbfilterd.mail.attached import attached_messages
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.raw import unwrap

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from nbfilterd.cli.app import App
-from nbfilterd.domain import NbfilterdError, StoreUnavailable
-from nbfilterd.log import printable
+from nbfilterd.common.domain import NbfilterdError, StoreUnavailable
+from nbfilterd.common.log import printable
 
 COMMANDS = {
     "init": ("setup", "Write a config, and say what is left to set up."),

@@ -12,9 +12,9 @@ from nbfilterd.admin.places import user_config
 from nbfilterd.admin.plan import Account, Plan
 from nbfilterd.admin.steps import steps
 from nbfilterd.cli.app import App
+from nbfilterd.common.domain import SHARED, NbfilterdError
+from nbfilterd.common.log import printable
 from nbfilterd.config.load import SYSTEM_CONFIG
-from nbfilterd.domain import SHARED, NbfilterdError
-from nbfilterd.log import printable
 
 _DOORS = {
     "lmtp": "between Postfix and Dovecot (recommended for a server)",
@@ -105,7 +105,7 @@ def init(
 
 def _train(app: App, config_path: Path, spam: tuple[str, ...], ham: tuple[str, ...]) -> bool:
     from nbfilterd.cli.train import train_from_folder
-    from nbfilterd.engine.status import status
+    from nbfilterd.engine.reports.status import status
 
     app.config_path = config_path
     click.get_current_context().invoke(train_from_folder, spam=spam, ham=ham)

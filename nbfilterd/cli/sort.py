@@ -5,11 +5,11 @@ from collections import Counter
 import click
 
 from nbfilterd.cli.app import App
-from nbfilterd.domain import Judgement, NbfilterdError, Verdict
-from nbfilterd.imap.connect import clear_errors
-from nbfilterd.imap.lease import LeaseLost
-from nbfilterd.imap.once import Pass
-from nbfilterd.log import printable
+from nbfilterd.common.domain import Judgement, NbfilterdError, Verdict
+from nbfilterd.common.log import printable
+from nbfilterd.doors.imap.connect import clear_errors
+from nbfilterd.doors.imap.lease import LeaseLost
+from nbfilterd.doors.imap.once import Pass
 from nbfilterd.mail.fields import decode_value
 from nbfilterd.mail.raw import header_values
 
@@ -53,7 +53,7 @@ def sort(app: App, account: str, existing: bool, dry_run: bool) -> None:
 @click.pass_obj
 def authorize(app: App, account: str) -> None:
     """Sign an [[imap]] account in with OAuth2, in a browser on any machine, and save its refresh token."""
-    from nbfilterd.imap.oauth import REDIRECT_URL, SignIn
+    from nbfilterd.doors.imap.oauth import REDIRECT_URL, SignIn
 
     settings = app.config.account(account)
     if settings.oauth is None:

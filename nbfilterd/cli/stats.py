@@ -6,9 +6,9 @@ import click
 
 from nbfilterd.cli.app import App, json_option, user_option
 from nbfilterd.cli.times import local_time
-from nbfilterd.domain import model_name
-from nbfilterd.engine.status import RECENT_DAYS, Status, accounts, status
-from nbfilterd.log import printable
+from nbfilterd.common.domain import model_name
+from nbfilterd.common.log import printable
+from nbfilterd.engine.reports.status import RECENT_DAYS, ModelStatus, accounts, status
 
 
 @click.command()
@@ -36,7 +36,7 @@ def stats(app: App, as_json: bool, user: str | None) -> None:
     click.echo("\n".join(map(printable, lines)))
 
 
-def _describe(found: Status) -> list[str]:
+def _describe(found: ModelStatus) -> list[str]:
     rates = {
         "ham sent to Spam": found.ham_in_spam_rate,
         "spam left in the inbox": found.spam_in_inbox_rate,

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import click
 
-from nbfilterd.domain import DAY
+from nbfilterd.common.domain import DAY
 
 _AGO = re.compile(r"(\d+(?:\.\d+)?) ?([smhdw])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}

@@ -6,11 +6,11 @@ import click
 
 from nbfilterd.cli.app import App, user_option
 from nbfilterd.cli.inputs import Complaints, find_messages
-from nbfilterd.domain import Label, model_name
-from nbfilterd.engine.rebuild import is_outdated
-from nbfilterd.engine.status import status
-from nbfilterd.engine.training import Summary, train
-from nbfilterd.log import printable
+from nbfilterd.common.domain import Label, model_name
+from nbfilterd.common.log import printable
+from nbfilterd.engine.learning.training import Summary, train
+from nbfilterd.engine.reports.status import status
+from nbfilterd.engine.upkeep.rebuild import is_outdated
 from nbfilterd.sources import Skip
 
 _HINTS = {

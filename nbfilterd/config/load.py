@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from nbfilterd.common.domain import NbfilterdError
+from nbfilterd.common.textfile import read_text
 from nbfilterd.config.root import Config
-from nbfilterd.domain import NbfilterdError
-from nbfilterd.textfile import read_text
 
 SYSTEM_CONFIG = Path("/etc/nbfilterd/config.toml")
 

@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.doors import Lmtp, Milter, Smtp, Spamd
 from nbfilterd.config.mailboxes import Folders, ImapAccount, MaildirWatch
 from nbfilterd.config.scoring import Scoring
@@ -10,7 +11,6 @@ from nbfilterd.config.site import Daemon, Storage
 from nbfilterd.config.text import Text
 from nbfilterd.config.users import Users
 from nbfilterd.config.web import Web
-from nbfilterd.domain import NbfilterdError
 
 
 class Config(Section, frozen=True):

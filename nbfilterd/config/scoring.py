@@ -4,8 +4,8 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
+from nbfilterd.common.domain import SCORER_NAMES
 from nbfilterd.config.section import Section
-from nbfilterd.domain import SCORER_NAMES
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Share = Annotated[float, Meta(gt=0, le=1)]

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from nbfilterd.common.domain import SHARED
 from nbfilterd.config.section import Section
-from nbfilterd.domain import SHARED
 
 
 class Users(Section, frozen=True):

@@ -10,18 +10,18 @@ from typing import Any
 
 import uvloop
 
-from nbfilterd import log
+from nbfilterd.common import log
+from nbfilterd.common.domain import NbfilterdError, StoreUnavailable
 from nbfilterd.config import Config
 from nbfilterd.daemon import logs, recorder, upkeep
+from nbfilterd.daemon.doors import RunningDoors, doors_of
 from nbfilterd.daemon.notify import notify, watchdog_seconds
-from nbfilterd.daemon.nursery import Nursery
-from nbfilterd.daemon.parts import RunningParts, parts_of
-from nbfilterd.daemon.pool import Pool
 from nbfilterd.daemon.service import DaemonService
-from nbfilterd.domain import NbfilterdError, StoreUnavailable
+from nbfilterd.daemon.workers.fork_server import ForkServer
+from nbfilterd.daemon.workers.pool import Pool
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.prepared import prepare_all
-from nbfilterd.engine.rebuild import wanted_edition
+from nbfilterd.engine.learning.prepared import prepare_all
+from nbfilterd.engine.upkeep.rebuild import wanted_tokenizer
 
 MAX_OPEN_FILES = 65_536
 
@@ -40,13 +40,13 @@ def run(config: Config, load_config: Callable[[], Config]) -> None:
     wanted = MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MAX_OPEN_FILES)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
     # This finds faults in the text options, and loads before the fork what every worker would load after it.
-    prepare_all([_WARM_UP], wanted_edition(Engine(config)))
-    with closing(Nursery()) as nursery:
-        uvloop.run(_main(nursery, config, load_config))
+    prepare_all([_WARM_UP], wanted_tokenizer(Engine(config)))
+    with closing(ForkServer()) as fork_server:
+        uvloop.run(_main(fork_server, config, load_config))
 
 
-async def _main(nursery: Nursery, config: Config, load_config: Callable[[], Config]) -> None:
-    daemon = _Daemon(Pool(nursery, config), config)
+async def _main(fork_server: ForkServer, config: Config, load_config: Callable[[], Config]) -> None:
+    daemon = _Daemon(Pool(fork_server, config), config)
     running = asyncio.create_task(daemon.run(load_config))
     for stopping in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stopping, running.cancel)
@@ -61,7 +61,7 @@ class _Daemon:
     def __init__(self, pool: Pool, config: Config) -> None:
         self._pool = pool
         self._service = DaemonService(config, pool)
-        self._parts = RunningParts(self._service)
+        self._parts = RunningDoors(self._service)
         self._chores: set[asyncio.Task[None]] = set()
 
     async def run(self, load_config: Callable[[], Config]) -> None:
@@ -96,7 +96,7 @@ class _Daemon:
         except StoreUnavailable:  # mail must flow all the same
             self._begin(upkeep.keep_preparing_store(pool))
         pool.start()
-        parts = parts_of(service.config)
+        parts = doors_of(service.config)
         await self._parts.match(parts)
         self._begin(upkeep.every(_SAVE_COUNTS_SECONDS, service.save_counts))
         self._begin(upkeep.every(recorder.SAVE_SECONDS, service.recorder.save, first_after=0))
@@ -111,13 +111,13 @@ class _Daemon:
         old = self._service.config
         if config.store.db != old.store.db:
             raise NbfilterdError("a change of store needs a restart")
-        wanted_edition(Engine(config))
+        wanted_tokenizer(Engine(config))
         self._service.configure(config)
         try:
-            await self._parts.match(parts_of(config))
+            await self._parts.match(doors_of(config))
         except NbfilterdError:
             self._service.configure(old)
-            await self._parts.match(parts_of(old))
+            await self._parts.match(doors_of(old))
             raise
         logs.set_up(config.daemon.log_level)
         self._begin(upkeep.keep_preparing_store(self._pool))

@@ -3,7 +3,7 @@
 import logging
 import os
 
-from nbfilterd.log import logger
+from nbfilterd.common.log import logger
 
 
 def set_up(level: str) -> None:

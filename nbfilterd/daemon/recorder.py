@@ -4,10 +4,10 @@ import asyncio
 import socket
 import time
 
-from nbfilterd import log, metrics
+from nbfilterd.common import log, metrics
+from nbfilterd.common.domain import DAY, StoreUnavailable
 from nbfilterd.config import Config
 from nbfilterd.config.web import Web
-from nbfilterd.domain import DAY, StoreUnavailable
 from nbfilterd.engine.core import Engine
 from nbfilterd.store import reviews
 from nbfilterd.store.reviews import Record

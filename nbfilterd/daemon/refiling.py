@@ -2,18 +2,21 @@
 
 from functools import partial
 
+from nbfilterd.common.domain import SHARED, NbfilterdError, Role
 from nbfilterd.config import Config
 from nbfilterd.config.doors import Relay
 from nbfilterd.config.mailboxes import MaildirWatch
 from nbfilterd.config.maildir_path import MaildirPath
-from nbfilterd.daemon.parts import parts_of
-from nbfilterd.domain import SHARED, NbfilterdError, Role
+from nbfilterd.daemon.doors import doors_of
 from nbfilterd.engine.core import Engine
 
 
 def refile(engine: Engine, user: str, identity: bytes, role: Role) -> bool | None:
     """Whether it was found; None if there is nowhere to look. One mailbox's fault is raised only if no other has it."""
-    from nbfilterd import imap, maildir  # each costs memory, which a daemon without them is spared
+    from nbfilterd.doors import (
+        imap,
+        maildir,  # each costs memory, which a daemon without them is spared
+    )
 
     config = engine.config
     attempts = [
@@ -37,7 +40,7 @@ def refile(engine: Engine, user: str, identity: bytes, role: Role) -> bool | Non
 def _maildirs(config: Config, user: str) -> list[tuple[str, str]]:
     """Each path that is delivered to or watched, and the name under which it knows the user."""
     owners = {config.maildir.watch: user} if config.maildir else {}
-    for relay in (part.settings for part in parts_of(config).values()):
+    for relay in (part.settings for part in doors_of(config).values()):
         if isinstance(relay, Relay) and isinstance(relay.destination, MaildirPath):
             address = user if "{domain}" in relay.deliver else user.rpartition("@")[0] or user
             owners[relay.deliver.removeprefix("maildir:")] = config.users.name(address)

@@ -9,17 +9,17 @@ from typing import TypeVar
 
 from prometheus_client import Counter as Metric
 
-from nbfilterd import log, metrics
+from nbfilterd.common import log, metrics
+from nbfilterd.common.domain import FAILED, SHARED, Judgement, Reason, Role, StoreUnavailable, Verdict
 from nbfilterd.config import Config
-from nbfilterd.daemon.link import settle_future
-from nbfilterd.daemon.pool import PROBE, Pool
 from nbfilterd.daemon.recorder import Recorder
 from nbfilterd.daemon.refiling import refile
-from nbfilterd.daemon.wire import Score, Scored
-from nbfilterd.daemon.worker import Failure
-from nbfilterd.domain import FAILED, SHARED, Judgement, Reason, Role, StoreUnavailable, Verdict
+from nbfilterd.daemon.workers.link import settle_future
+from nbfilterd.daemon.workers.pool import PROBE, Pool
+from nbfilterd.daemon.workers.wire import Scored, ScoreRequest
+from nbfilterd.daemon.workers.worker import Failure
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.session import Taught
+from nbfilterd.engine.learning.session import Taught
 from nbfilterd.store import activity
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class DaemonService:
             finally:
                 then(FAILED if isinstance(answer, Failure) else answer.judgement)
 
-        self._pool.score(Score(user, self._lessons_taught, self.recorder.settings is not None), raw, conclude)
+        self._pool.score(ScoreRequest(user, self._lessons_taught, self.recorder.settings is not None), raw, conclude)
 
     def _note_answer(self, answer: Scored | Failure, user: str, door: str, queue_id: str, began: float) -> None:
         if isinstance(answer, Failure):
@@ -90,7 +90,7 @@ class DaemonService:
 
     async def is_healthy(self) -> bool:
         is_scored: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        request = Score(SHARED, self._lessons_taught)
+        request = ScoreRequest(SHARED, self._lessons_taught)
         self._pool.score(request, PROBE, lambda answer: settle_future(is_scored, isinstance(answer, Scored)))
         return await is_scored
 

@@ -5,13 +5,13 @@ import os
 import socket
 from collections.abc import Awaitable, Callable
 
-from nbfilterd import log, metrics
-from nbfilterd.daemon.pool import Pool
-from nbfilterd.domain import DAY, NbfilterdError
+from nbfilterd.common import log, metrics
+from nbfilterd.common.domain import DAY, NbfilterdError
+from nbfilterd.common.parallel import on_every_core
+from nbfilterd.daemon.workers.pool import Pool
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.expiry import expire
-from nbfilterd.engine.parallel import on_every_core
-from nbfilterd.engine.rebuild import is_outdated, rebuild
+from nbfilterd.engine.upkeep.expiry import expire
+from nbfilterd.engine.upkeep.rebuild import is_outdated, rebuild
 
 RETRY_SECONDS = 5
 
@@ -48,7 +48,7 @@ async def expire_lessons(pool: Pool) -> None:
 
 
 async def measure_store(engine: Engine) -> None:
-    engine.library.drop_idle()
+    engine.models.drop_idle()
     metrics.STORE_BYTES.set(await asyncio.to_thread(engine.store.size))
 
 

@@ -5,14 +5,14 @@ from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
-from nbfilterd.batches import batches
+from nbfilterd.common.batches import batches
+from nbfilterd.common.domain import FAILED, SHARED, Judgement, Label, Origin, Outcome, Reason, StoreUnavailable, Verdict
 from nbfilterd.config import Config
 from nbfilterd.config.scoring import Scoring
-from nbfilterd.domain import FAILED, SHARED, Judgement, Label, Origin, Outcome, Reason, StoreUnavailable, Verdict
-from nbfilterd.engine.follower import Held
-from nbfilterd.engine.library import Library, View
-from nbfilterd.engine.prepared import Prepared, prepare_all
-from nbfilterd.engine.session import Session, Taught
+from nbfilterd.engine.learning.prepared import Prepared, prepare_all
+from nbfilterd.engine.learning.session import Session, Taught
+from nbfilterd.engine.models.cache import ModelCache, UserModels
+from nbfilterd.engine.models.loading import LoadedModel
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.reader import read_excerpt
@@ -29,7 +29,7 @@ class Engine:
     def __init__(self, config: Config, on_taught: Callable[[Taught], None] = lambda _: None) -> None:
         self.config = config
         self.store = Store(config.store)
-        self.library = Library(self.store, config.text)
+        self.models = ModelCache(self.store, config.text)
         self._on_taught = on_taught
 
     def scoring(self, scorer: str | None = None) -> Scoring:
@@ -37,7 +37,7 @@ class Engine:
 
     def classify(self, raw: bytes, user: str = SHARED, scorer: str | None = None) -> Judgement:
         excerpt = read_excerpt(raw)
-        judgement = judge_excerpt(excerpt, self.library.current(user), self.scoring(scorer))
+        judgement = judge_excerpt(excerpt, self.models.current(user), self.scoring(scorer))
         return self.spare_reply(judgement, answered_if_spam(excerpt, judgement), user)
 
     def spare_reply(self, judgement: Judgement, answered: list[str], user: str) -> Judgement:
@@ -61,7 +61,7 @@ class Engine:
         return self.prepare_all([raw])[0]
 
     def prepare_all(self, raws: list[bytes]) -> list[Prepared]:
-        return prepare_all(raws, (self.library.loaded(SHARED) or self.library.current(SHARED)).edition)
+        return prepare_all(raws, (self.models.loaded(SHARED) or self.models.current(SHARED)).edition)
 
     def learn(self, raw: bytes, label: Label, user: str = SHARED, origin: Origin = Origin.CORRECTION) -> Outcome:
         return self.learn_all([raw], label, user, origin)[0]
@@ -89,7 +89,7 @@ class Engine:
                 reviewed += reviews.remove(session.connection, user, batch)
             changed.update(each.user for each in (session, session.also) if each is not None and each.taught)
         for model in changed:
-            self._fold(model, self.library.current(model).top)
+            self._fold(model, self.models.current(model).top)
         if changed or reviewed:
             self.store.scrub()
         return outcomes
@@ -97,11 +97,11 @@ class Engine:
     @contextmanager
     def teaching(self, user: str, tidy: bool = True) -> Iterator[Session]:
         """One transaction on the user's model: all of it is on the disk when the block ends, or none of it."""
-        if self.library.loaded(SHARED) is None:
-            self.library.current(SHARED)
+        if self.models.loaded(SHARED) is None:
+            self.models.current(SHARED)
         is_trusted = self.config.users.is_trusted(user)
         with self.store.changing(user, SHARED if is_trusted else user) as connection:
-            view = self.library.catch_up(connection, user)
+            view = self.models.catch_up(connection, user)
             scoring = self.config.scoring
             also = Session(connection, SHARED, view._replace(own=None), scoring) if is_trusted else None
             session = Session(connection, user, view, scoring, also)
@@ -113,11 +113,11 @@ class Engine:
             for taught in each.taught:
                 self._on_taught(taught)
             if each.taught:
-                self.library.keep(each.user, after := each.view_after())
+                self.models.keep(each.user, after := each.view_after())
                 if tidy:
                     self.tidy(each.user, after.top)
 
-    def tidy(self, user: str, held: Held, slack_bytes: int = _LOG_SLACK_BYTES) -> None:
+    def tidy(self, user: str, held: LoadedModel, slack_bytes: int = _LOG_SLACK_BYTES) -> None:
         """Keep the model quick to load and its log bounded. The lessons are safe already, so this may fail quietly."""
         with suppress(StoreUnavailable):
             with self.store.reading() as connection:
@@ -125,19 +125,19 @@ class Engine:
             if sum(later) > first + slack_bytes:
                 self._fold(user, held)
             elif held.is_due_a_snapshot and held.unsaved_bytes > slack_bytes:
-                self.library.save(user, held)
+                self.models.save(user, held)
 
-    def _fold(self, user: str, held: Held) -> None:
+    def _fold(self, user: str, held: LoadedModel) -> None:
         total = held.model.total()
         if held.is_due_a_snapshot or held.saved != changes.START:
-            self.library.snapshots.save(user, held.position, total, held.model.dense)
+            self.models.snapshots.save(user, held.position, total, held.model.dense)
         else:
-            self.library.snapshots.discard(user)
+            self.models.snapshots.discard(user)
         with self.store.changing(user) as connection:
             changes.fold(connection, user, held.position, total)
 
 
-def judge_excerpt(excerpt: Excerpt, view: View, scoring: Scoring) -> Judgement:
+def judge_excerpt(excerpt: Excerpt, view: UserModels, scoring: Scoring) -> Judgement:
     """The part of classifying that needs no store."""
     return judge(view.tokenizer.tokenize(excerpt), view.layers, scoring)
 

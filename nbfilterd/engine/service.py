@@ -6,8 +6,8 @@ Entering it binds or starts; leaving it stops taking mail and finishes the mail 
 from collections.abc import Callable
 from typing import Protocol
 
+from nbfilterd.common.domain import Judgement
 from nbfilterd.config import Config
-from nbfilterd.domain import Judgement
 from nbfilterd.engine.core import Engine
 
 

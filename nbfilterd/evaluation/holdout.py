@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from nbfilterd.common.domain import Judgement, Label, Origin, Reason, Verdict
 from nbfilterd.config.scoring import Scoring
-from nbfilterd.domain import Judgement, Label, Origin, Reason, Verdict
 from nbfilterd.evaluation.measures import Run
 from nbfilterd.evaluation.scratch import Scratch
-from nbfilterd.scoring import textbook
+from nbfilterd.model.trainer import Example
 from nbfilterd.scoring.case import Case
-from nbfilterd.scoring.svm import Example
+from nbfilterd.scoring.textbook import naive_bayes
 from nbfilterd.scoring.verdict import SCORERS
 from nbfilterd.tokens.tokens import Tokens
 
@@ -45,7 +45,7 @@ def hold_out(
 
 def _likelier(case: Case, listed: int) -> Judgement:
     name = case.settings.scorer
-    score = textbook.score(case, listed) if name in textbook.MODELS else SCORERS[name](case)
+    score = naive_bayes.score(case, listed) if name in naive_bayes.MODELS else SCORERS[name](case)
     return Judgement(
         Verdict.SPAM if score.rank > 0 else Verdict.HAM, Reason.SCORE, score.value, case.robinson.i, score.rank
     )

@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nbfilterd.common.domain import Label, NbfilterdError, Origin
+from nbfilterd.common.textfile import read_text
 from nbfilterd.config.scoring import Scoring
-from nbfilterd.domain import Label, NbfilterdError, Origin
-from nbfilterd.engine.telling import TellingToken, most_telling
+from nbfilterd.engine.reports.top_tokens import TopToken, rank_tokens
 from nbfilterd.evaluation.scratch import Scratch
-from nbfilterd.scoring.svm import Example
-from nbfilterd.scoring.tally import Values
-from nbfilterd.textfile import read_text
+from nbfilterd.model.tally import Values
+from nbfilterd.model.trainer import Example
 from nbfilterd.tokens.tokens import FEATURE_SPACE, Keys, Tokens
 
 MAX_COLUMNS = FEATURE_SPACE
@@ -71,11 +71,11 @@ class Matrix(NamedTuple):
             moved.append(Document(label, targets[order].astype(np.uint32), counts[order]))
         return moved
 
-    def most_telling(self, settings: Scoring, most: int) -> dict[Label, list[TellingToken]]:
+    def rank_tokens(self, settings: Scoring, most: int) -> dict[Label, list[TopToken]]:
         scratch, names = Scratch(), dict(enumerate(self.tokens))
         for label, tokens in Documents(self.documents):
             scratch.learn(Example(tokens, label, Origin.TRAINED))
-        return most_telling(scratch.layers.shared, settings, most, lambda *_: names, listed=len(names))
+        return rank_tokens(scratch.layers.shared, settings, most, lambda *_: names, listed=len(names))
 
 
 def read_matrix(path: Path) -> Matrix:

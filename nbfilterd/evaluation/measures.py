@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from msgspec import Struct
 
+from nbfilterd.common.domain import Judgement, Label, Verdict
 from nbfilterd.config.scoring import Cutoffs
-from nbfilterd.domain import Judgement, Label, Verdict
 from nbfilterd.scoring.clues import Floats
 from nbfilterd.scoring.verdict import cut
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
-from nbfilterd.domain import Label
+from nbfilterd.common.domain import Label
 from nbfilterd.evaluation.measures import ranks
 from nbfilterd.evaluation.study import Finding
 

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from nbfilterd.common.domain import Judgement, Label, Origin
+from nbfilterd.common.parallel import on_every_core
 from nbfilterd.config.scoring import Scoring
-from nbfilterd.domain import Judgement, Label, Origin
-from nbfilterd.engine.parallel import on_every_core
 from nbfilterd.evaluation.scratch import Scratch
-from nbfilterd.evaluation.stream import Entry, read_message
+from nbfilterd.evaluation.stream import LabelledMessage, read_message
 from nbfilterd.mail.reader import read_excerpt
-from nbfilterd.scoring import textbook
+from nbfilterd.model.trainer import Example
 from nbfilterd.scoring.case import Case
-from nbfilterd.scoring.svm import Example
+from nbfilterd.scoring.textbook import naive_bayes
 from nbfilterd.scoring.verdict import judge_case
 from nbfilterd.sources import Item
 from nbfilterd.tokens.tokenizer import Tokenizer
@@ -20,9 +20,9 @@ from nbfilterd.tokens.tokens import Tokens
 _AHEAD = 300  # messages
 
 
-def tokenized(stream: Sequence[Entry], tokenizer: Tokenizer, scorers: Sequence[Scoring]) -> Iterator[Tokens]:
+def tokenized(stream: Sequence[LabelledMessage], tokenizer: Tokenizer, scorers: Sequence[Scoring]) -> Iterator[Tokens]:
     """Made ahead on the other cores. Words are left out, and so go uncounted, unless one of `scorers` reads them."""
-    with_words = any(settings.scorer in textbook.MODELS for settings in scorers)
+    with_words = any(settings.scorer in naive_bayes.MODELS for settings in scorers)
 
     def tokenize(items: list[Item]) -> list[Tokens]:
         found = tokenizer.tokenize_all([read_excerpt(read_message(item)) for item in items])
@@ -32,7 +32,7 @@ def tokenized(stream: Sequence[Entry], tokenizer: Tokenizer, scorers: Sequence[S
 
 
 def replay(
-    stream: Sequence[Entry], messages: Iterable[Tokens], scorers: Sequence[Scoring], only_corrections: bool
+    stream: Sequence[LabelledMessage], messages: Iterable[Tokens], scorers: Sequence[Scoring], only_corrections: bool
 ) -> Iterator[list[Judgement]]:
     """Each message's judgements, one by each of `scorers`, which differ in their scorer and cutoffs only.
 
@@ -52,7 +52,7 @@ class _Pupil:
         self._scratch = Scratch()
         self._lessons: dict[bytes, Example] = {}  # only of the messages that come more than once
 
-    def meet(self, entry: Entry, tokens: Tokens, origin: Origin) -> list[Judgement]:
+    def meet(self, entry: LabelledMessage, tokens: Tokens, origin: Origin) -> list[Judgement]:
         case = Case.of(tokens, self._scratch.layers, self._scorers[0])
         judgements = [judge_case(case._replace(settings=settings)) for settings in self._scorers]
         if origin is Origin.TRAINED or judgements[0].verdict.value != entry.label.value:

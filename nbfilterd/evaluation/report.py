@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from nbfilterd.domain import Label, Verdict
+from nbfilterd.common.domain import Label, Verdict
 from nbfilterd.evaluation import measures
 from nbfilterd.evaluation.measures import Table
 from nbfilterd.evaluation.study import Result

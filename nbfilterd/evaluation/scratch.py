@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from nbfilterd.engine.draft import Draft
-from nbfilterd.scoring.model import Layers, Model
-from nbfilterd.scoring.svm import Example
+from nbfilterd.model.learner import Learner
+from nbfilterd.model.model import Layers, Model
+from nbfilterd.model.trainer import Example
 
 _MAX_PENDING_TOKENS = 2_000_000
 """Lessons wait in memory, to be counted in one go, until they have this many."""
@@ -12,7 +12,7 @@ _MAX_PENDING_TOKENS = 2_000_000
 
 class Scratch:
     def __init__(self) -> None:
-        self._draft = Draft(Layers(Model()))
+        self._draft = Learner(Layers(Model()))
         self._model = replace(Model(), dense=self._draft.trainer.weights)
         self._pending = 0
 

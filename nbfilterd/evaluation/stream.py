@@ -7,12 +7,12 @@ from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
-from nbfilterd.domain import Label, NbfilterdError
-from nbfilterd.engine.reading import survey
+from nbfilterd.common.domain import Label, NbfilterdError
+from nbfilterd.common.textfile import read_text
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.raw import header_values
 from nbfilterd.sources import Item, Skip, Unreadable
-from nbfilterd.textfile import read_text
+from nbfilterd.sources.reading import survey
 
 REPEAT = "a repeat of an earlier message"
 
@@ -21,7 +21,7 @@ _NO_CONTENT = re.compile(r"#.*|[\s,;|]*")
 _MAX_DATE_BYTES = 200
 
 
-class Entry(NamedTuple):
+class LabelledMessage(NamedTuple):
     label: Label
     item: Item
     identity: bytes
@@ -35,7 +35,7 @@ class Labelled(Protocol):
 L = TypeVar("L", bound=Labelled)
 
 
-def read_index(path: Path, complain: Callable[[Item, Unreadable], None] = lambda *_: None) -> list[Entry]:
+def read_index(path: Path, complain: Callable[[Item, Unreadable], None] = lambda *_: None) -> list[LabelledMessage]:
     """Lines of `spam PATH` or `ham PATH`, the paths relative to the index.
 
     A file that holds no mail is complained of and counts as an empty message, so scores stay in step with the lines.
@@ -55,7 +55,7 @@ def read_index(path: Path, complain: Callable[[Item, Unreadable], None] = lambda
                 raise NbfilterdError(f"{path}, line {number}: {file}: {why.detail}") from None
             complain(item, why)
             item, raw = Item(file, b""), b""
-        entries.append(Entry(Label(found[1].lower()), item, identity(raw)))
+        entries.append(LabelledMessage(Label(found[1].lower()), item, identity(raw)))
     if not entries:
         raise NbfilterdError(f"{path}: lists no messages")
     return entries
@@ -70,7 +70,7 @@ def read_message(item: Item) -> bytes:
 
 
 class Arrivals(NamedTuple):
-    stream: list[Entry]
+    stream: list[LabelledMessage]
     skipped: Counter[str]  # by cause
     unreadable: list[tuple[Item, Unreadable]]
 
@@ -78,7 +78,7 @@ class Arrivals(NamedTuple):
 def in_arrival_order(items: Mapping[Label, Sequence[Item]]) -> Arrivals:
     """Each message once. Those that tell no time are spread evenly among the others, in the order given."""
     labelled = [(label, item) for label, group in items.items() for item in group]
-    entries: dict[tuple[Label, bytes], Entry] = {}
+    entries: dict[tuple[Label, bytes], LabelledMessage] = {}
     times: dict[bytes, int] = {}
     skipped: Counter[str] = Counter()
     unreadable = []
@@ -89,7 +89,7 @@ def in_arrival_order(items: Mapping[Label, Sequence[Item]]) -> Arrivals:
         elif (label, found.identity) in entries:
             skipped[REPEAT] += 1
         else:
-            entries[label, found.identity] = Entry(label, item, found.identity)
+            entries[label, found.identity] = LabelledMessage(label, item, found.identity)
             if found.arrived_at is not None:
                 times[found.identity] = found.arrived_at
     labels = Counter(found for _, found in entries)

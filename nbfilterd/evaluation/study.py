@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from nbfilterd.common.domain import Label, NbfilterdError
 from nbfilterd.config.scoring import Cutoffs, Scoring
-from nbfilterd.domain import Label, NbfilterdError
 from nbfilterd.evaluation import measures
 from nbfilterd.evaluation.holdout import FIRST_SIZES, default_sizes, hold_out
 from nbfilterd.evaluation.matrix import Documents, Matrix
 from nbfilterd.evaluation.measures import Run, Suggestion, Table
 from nbfilterd.evaluation.replay import replay, tokenized
-from nbfilterd.evaluation.stream import Entry, mixed
+from nbfilterd.evaluation.stream import LabelledMessage, mixed
 from nbfilterd.tokens.tokenizer import Tokenizer
 
 MAX_HELD_OUT = 2000
@@ -48,7 +48,7 @@ class Finding(NamedTuple):
     run: Run
 
 
-class Plan(NamedTuple):
+class StudyOptions(NamedTuple):
     scorers: Sequence[Scoring]
     sizes: Sequence[int] | None  # of the learning curve: None for no curve, empty for the usual ones
 
@@ -59,9 +59,9 @@ class Plan(NamedTuple):
 
 
 def study_mail(
-    stream: Sequence[Entry],
+    stream: Sequence[LabelledMessage],
     tokenizer: Tokenizer,
-    plan: Plan,
+    plan: StudyOptions,
     only_corrections: bool,
     ham_lost_share: float,
     advance: Callable[[int], None],
@@ -80,7 +80,7 @@ def study_mail(
     return findings
 
 
-def study_matrices(training: Matrix, test: Matrix, plan: Plan) -> list[Finding]:
+def study_matrices(training: Matrix, test: Matrix, plan: StudyOptions) -> list[Finding]:
     documents = training.documents
     if len({document.label for document in documents[: FIRST_SIZES[0]]}) < len(Label):
         documents = mixed(documents)  # the file is sorted by class, which no online learner can bear
@@ -95,7 +95,7 @@ def study_matrices(training: Matrix, test: Matrix, plan: Plan) -> list[Finding]:
     ]
 
 
-def _mail_curves(stream: Sequence[Entry], tokenizer: Tokenizer, plan: Plan) -> list[list[Point]]:
+def _mail_curves(stream: Sequence[LabelledMessage], tokenizer: Tokenizer, plan: StudyOptions) -> list[list[Point]]:
     if plan.sizes is None:
         return [[] for _ in plan.scorers]
     entries = mixed(list({entry.identity: entry for entry in stream}.values()))  # no copy of a test is trained on

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from nbfilterd.mail.encodings import decode_transfer
 from nbfilterd.mail.fields import decode_value
 from nbfilterd.mail.mime import Entity, Tree
-from nbfilterd.mail.transfer import decode_transfer
 
 
 def attached_messages(raw: bytes) -> list[bytes]:

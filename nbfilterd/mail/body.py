@@ -4,11 +4,11 @@ import re
 
 from nbfilterd.mail import limits
 from nbfilterd.mail.charsets import decode
+from nbfilterd.mail.encodings import as_sent, decode_transfer
 from nbfilterd.mail.excerpt import Link
 from nbfilterd.mail.html import Page
 from nbfilterd.mail.links import make_link, urls_in
 from nbfilterd.mail.mime import Entity
-from nbfilterd.mail.transfer import as_sent, decode_transfer
 from nbfilterd.mail.visible import visible
 
 _STARTS_AS_HTML = re.compile(r"\s*+<(?:!doctype html|html|body|head)\b", re.IGNORECASE)

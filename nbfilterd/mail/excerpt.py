@@ -20,7 +20,7 @@ class Link(Struct, frozen=True, array_like=True):
     is_image: bool = False
 
 
-class Part(Struct, frozen=True, array_like=True):
+class MimePart(Struct, frozen=True, array_like=True):
     type: str
     charset: str = ""
     encoding: str = ""
@@ -36,7 +36,7 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     hidden: str = ""  # what the HTML keeps from sight
     links: tuple[Link, ...] = ()
     markup: tuple[str, ...] = ()  # the distinct HTML tags
-    parts: tuple[Part, ...] = ()
+    parts: tuple[MimePart, ...] = ()
     flaws: tuple[str, ...] = ()  # what was broken, disguised or past a limit
 
     @classmethod

@@ -6,7 +6,7 @@ from itertools import groupby
 from urllib.parse import unquote_to_bytes
 
 from nbfilterd.mail.charsets import decode
-from nbfilterd.mail.transfer import decode_base64
+from nbfilterd.mail.encodings import decode_base64
 from nbfilterd.mail.visible import visible
 
 _NAME = rb"[!-9;-~]{1,100}+"

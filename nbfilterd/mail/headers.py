@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 
 from nbfilterd.mail import limits
+from nbfilterd.mail.encodings import as_sent
 from nbfilterd.mail.fields import decode_value, split_fields
-from nbfilterd.mail.transfer import as_sent
 
 MAIN_HEADERS = frozenset(
     {"subject", "from", "sender", "reply-to", "to", "cc", "date", "message-id", "in-reply-to", "references"}

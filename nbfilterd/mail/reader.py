@@ -5,7 +5,7 @@ from zlib import crc32
 
 from nbfilterd.mail import limits
 from nbfilterd.mail.body import Body
-from nbfilterd.mail.excerpt import Excerpt, Part
+from nbfilterd.mail.excerpt import Excerpt, MimePart
 from nbfilterd.mail.fields import decode_value
 from nbfilterd.mail.headers import read_headers
 from nbfilterd.mail.links import address_domain
@@ -45,10 +45,10 @@ def _excerpt(tree: Tree, headers: tuple[tuple[str, str], ...], body: Body) -> Ex
     )
 
 
-def _describe(raw: bytes, entity: Entity, charset: str) -> Part:
+def _describe(raw: bytes, entity: Entity, charset: str) -> MimePart:
     filename = decode_value(entity.filename, charset)[-limits.MAX_NAME :] if entity.filename else ""
     fingerprint = 0
     if entity.encoding == "base64" and not entity.type.startswith("text/"):
         start = raw[entity.body : min(entity.end, entity.body + 2 * _FINGERPRINT_BYTES)]
         fingerprint = crc32(b"".join(start.split())[:_FINGERPRINT_BYTES])
-    return Part(entity.type, entity.charset, entity.encoding, filename, fingerprint)
+    return MimePart(entity.type, entity.charset, entity.encoding, filename, fingerprint)

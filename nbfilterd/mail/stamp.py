@@ -2,7 +2,7 @@
 
 import re
 
-from nbfilterd.domain import Judgement, Reason, Verdict
+from nbfilterd.common.domain import Judgement, Reason, Verdict
 from nbfilterd.mail.raw import FIELD_VALUE, header_length, header_values, wrapping_length
 
 VERDICT_HEADER = "X-Nbfilterd"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from nbfilterd.config.scoring import Scoring
+from nbfilterd.model.model import Layers
 from nbfilterd.scoring.clues import Clues, look_up
 from nbfilterd.scoring.lean import leans
-from nbfilterd.scoring.model import Layers
 from nbfilterd.scoring.robinson import Indicator, indicators
 from nbfilterd.tokens.tokens import Tokens
 

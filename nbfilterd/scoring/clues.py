@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfilterd.config.scoring import Scoring
-from nbfilterd.scoring.model import Layers, spam_and_ham
+from nbfilterd.model.model import Layers, spam_and_ham
+from nbfilterd.model.tally import Keys, Values
 from nbfilterd.scoring.runs import Runs
-from nbfilterd.scoring.tally import Keys, Values
 
 Floats = NDArray[np.float64]
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nbfilterd.model.model import Layers
 from nbfilterd.scoring.clues import Clues, Floats, shared_part
-from nbfilterd.scoring.model import Layers
 
 _STRENGTH = 0.3
 """Robinson's s, for the lean."""

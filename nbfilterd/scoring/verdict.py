@@ -5,18 +5,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from nbfilterd.common.domain import Judgement, Reason, Verdict
 from nbfilterd.config.scoring import Cutoffs, Scoring
-from nbfilterd.domain import Judgement, Reason, Verdict
-from nbfilterd.scoring import combined, svm, textbook
+from nbfilterd.model.model import Layers
+from nbfilterd.scoring import combined, svm
 from nbfilterd.scoring.case import Case, Score
-from nbfilterd.scoring.model import Layers
+from nbfilterd.scoring.textbook import naive_bayes
 from nbfilterd.tokens.tokens import Tokens
 
 SCORERS: dict[str, Callable[[Case], Score]] = {
     "combined": combined.score,
     "robinson": lambda case: Score(case.robinson.i, case.robinson.log_odds),
     "svm": combined.svm_score,
-    **dict.fromkeys(textbook.MODELS, textbook.score),
+    **dict.fromkeys(naive_bayes.MODELS, naive_bayes.score),
 }
 
 _CONTRADICTIONS = ((Verdict.SPAM, Verdict.HAM), (Verdict.HAM, Verdict.SPAM))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from nbfilterd.domain import NbfilterdError
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.sources import formats
 from nbfilterd.sources.item import Item, Skip, Unreadable
 

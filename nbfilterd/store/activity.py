@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from sqlalchemy import Connection, func, select
 
-from nbfilterd.domain import DAY, SHARED, Label, Verdict
+from nbfilterd.common.domain import DAY, SHARED, Label, Verdict
 from nbfilterd.store.queries import insert_into
 from nbfilterd.store.schema import activity
 

@@ -11,8 +11,8 @@ from typing import Any, Protocol
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError
 
+from nbfilterd.common.domain import NbfilterdError, StoreUnavailable
 from nbfilterd.config.site import state_folder
-from nbfilterd.domain import NbfilterdError, StoreUnavailable
 from nbfilterd.store import files
 
 LOCK_WAIT_SECONDS = 15

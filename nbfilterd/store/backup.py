@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, MetaData, Table, event, select
 
-from nbfilterd.domain import NbfilterdError
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.store import files, tables
 from nbfilterd.store.backends import Backend, SQLite
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, select
 
-from nbfilterd.domain import SHARED, StoreUnavailable
-from nbfilterd.scoring.model import Change
+from nbfilterd.common.domain import SHARED, StoreUnavailable
+from nbfilterd.model.model import Change
 from nbfilterd.store import payload
 from nbfilterd.store.schema import changes
 
@@ -40,7 +40,7 @@ _ROWS_FROM = (
 _PAYLOAD = select(changes.c.payload).where(changes.c.user == bindparam("user"), changes.c.number == bindparam("number"))
 
 
-class Entry(NamedTuple):
+class LogRow(NamedTuple):
     position: Position
     size: int
 
@@ -51,16 +51,16 @@ def last_stamps(connection: Connection, user: str) -> tuple[int, int]:
     return shared or START.stamp, own or START.stamp
 
 
-def after(connection: Connection, user: str, position: Position) -> list[Entry] | None:
+def after(connection: Connection, user: str, position: Position) -> list[LogRow] | None:
     """The rows to add to a model at this position; None if the log no longer passes through it."""
     rows = connection.execute(_ROWS_FROM, {"user": user, "number": position.number})
-    entries = [Entry(Position(number, stamp), size) for number, stamp, size in rows]
+    entries = [LogRow(Position(number, stamp), size) for number, stamp, size in rows]
     if position == START:
         return entries
     return entries[1:] if entries and entries[0].position == position else None
 
 
-def read(connection: Connection, user: str, entries: list[Entry]) -> Iterator[Change]:
+def read(connection: Connection, user: str, entries: list[LogRow]) -> Iterator[Change]:
     for entry in entries:
         stored = connection.execute(_PAYLOAD, {"user": user, "number": entry.position.number}).scalar_one()
         try:
@@ -69,7 +69,7 @@ def read(connection: Connection, user: str, entries: list[Entry]) -> Iterator[Ch
             raise StoreUnavailable("the model's counts are damaged; `nbfilterd db rebuild` mends them") from None
 
 
-def append(connection: Connection, user: str, last: Position, change: Change) -> Entry:
+def append(connection: Connection, user: str, last: Position, change: Change) -> LogRow:
     return _insert(connection, user, Position(last.number + 1, secrets.randbits(62) + 1), change)
 
 
@@ -95,7 +95,7 @@ def users(connection: Connection) -> list[str]:
     return list(connection.execute(select(changes.c.user).distinct()).scalars())
 
 
-def _insert(connection: Connection, user: str, position: Position, change: Change) -> Entry:
+def _insert(connection: Connection, user: str, position: Position, change: Change) -> LogRow:
     encoded = payload.encode(change)
     connection.execute(changes.insert(), {"user": user, **position._asdict(), "size": len(encoded), "payload": encoded})
-    return Entry(position, len(encoded))
+    return LogRow(position, len(encoded))

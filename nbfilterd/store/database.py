@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, contextmanager
 from sqlalchemy import Connection, delete, or_
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
+from nbfilterd.common.domain import SHARED, StoreUnavailable
 from nbfilterd.config.site import Storage
-from nbfilterd.domain import SHARED, StoreUnavailable
 from nbfilterd.store import migrate
 from nbfilterd.store.backends import open_backend
 from nbfilterd.store.queries import insert_into

@@ -11,8 +11,8 @@ from typing import IO, Any
 import msgspec
 from sqlalchemy import Connection, LargeBinary, Table, select
 
-from nbfilterd.batches import batches
-from nbfilterd.domain import Label, NbfilterdError, Origin
+from nbfilterd.common.batches import batches
+from nbfilterd.common.domain import Label, NbfilterdError, Origin
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.store import reviews, tables
 from nbfilterd.store.schema import changes, settings

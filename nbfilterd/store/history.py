@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, delete, select
 
-from nbfilterd.batches import batches
-from nbfilterd.domain import Label, Origin
+from nbfilterd.common.batches import batches
+from nbfilterd.common.domain import Label, Origin
 from nbfilterd.store.lessons import Lesson
 from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import replaced, withdrawn

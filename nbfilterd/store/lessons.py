@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from nbfilterd.batches import USUAL_SIZE, batches
-from nbfilterd.domain import Label, Origin
+from nbfilterd.common.batches import USUAL_SIZE, batches
+from nbfilterd.common.domain import Label, Origin
 from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import lessons, replaced
 

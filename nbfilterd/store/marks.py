@@ -5,20 +5,12 @@ from enum import StrEnum
 from typing import TypeVar
 
 from msgspec import Struct, msgpack, structs
-from sqlalchemy import Column, Connection, LargeBinary, Table, Text, select
+from sqlalchemy import Connection, select
 
 from nbfilterd.store.queries import upsert
-from nbfilterd.store.schema import leases, metadata
+from nbfilterd.store.schema import leases, marks
 
 T = TypeVar("T")
-
-marks = Table(
-    "marks",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("user", Text, primary_key=True),
-    Column("value", LargeBinary, nullable=False),
-)
 
 _STATE = "imap state "
 

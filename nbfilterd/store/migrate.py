@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect
 
-from nbfilterd.domain import NbfilterdError
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.store import backup, tables
 from nbfilterd.store.backends import Backend
 

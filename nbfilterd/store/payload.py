@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbfilterd.scoring.model import Change
-from nbfilterd.scoring.tally import Tally
+from nbfilterd.model.model import Change
+from nbfilterd.model.tally import Tally
 
 _HEADER = struct.Struct("<7q")
 _KEY_TYPES = ("<u4", "<u8", "<u4")  # clues, words, weights

@@ -5,28 +5,12 @@ from collections.abc import Collection, Iterable, Mapping
 from enum import IntFlag, StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Connection, Double, Index, Integer, LargeBinary, Row, Table, Text, bindparam, select
+from sqlalchemy import Connection, Row, bindparam, select
 
-from nbfilterd.batches import batches
-from nbfilterd.domain import Role, Verdict
+from nbfilterd.common.batches import batches
+from nbfilterd.common.domain import Role, Verdict
 from nbfilterd.store.queries import upsert
-from nbfilterd.store.schema import metadata
-
-placements = Table(
-    "placements",
-    metadata,
-    Column("identity", LargeBinary, primary_key=True),
-    Column("user", Text, primary_key=True),
-    Column("delivery", LargeBinary, primary_key=True),
-    Column("role", Text, nullable=False),
-    Column("placer", Text, nullable=False),
-    Column("verdict", Text),
-    Column("keywords", Integer, nullable=False),
-    Column("former_role", Text),
-    Column("bound_for", Text),
-    Column("seen_at", Double, nullable=False),
-    Index("placements_by_time", "user", "seen_at"),
-)
+from nbfilterd.store.schema import placements
 
 
 class Key(NamedTuple):

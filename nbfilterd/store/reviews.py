@@ -5,15 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import (
-    Column,
     ColumnElement,
     Connection,
-    Double,
-    Index,
-    LargeBinary,
     Select,
-    Table,
-    Text,
     and_,
     case,
     delete,
@@ -22,10 +16,10 @@ from sqlalchemy import (
     select,
 )
 
-from nbfilterd.batches import batches
-from nbfilterd.domain import SHARED, Reason, Verdict
+from nbfilterd.common.batches import batches
+from nbfilterd.common.domain import SHARED, Reason, Verdict
 from nbfilterd.store.queries import upsert
-from nbfilterd.store.schema import lessons, metadata
+from nbfilterd.store.schema import lessons, reviews
 
 Query = TypeVar("Query", bound="Select[*tuple[Any, ...]]")
 
@@ -34,22 +28,6 @@ SECRET = "sign-in secret"
 
 MAX_SEARCH_WORDS = 20
 _MOST_ERASED_AT_ONCE = 5000  # lessons wait for the write lock meanwhile
-
-reviews = Table(
-    "reviews",
-    metadata,
-    Column("identity", LargeBinary, primary_key=True),  # first, or a user's lists would be read by this key
-    Column("user", Text, primary_key=True),
-    Column("seen_at", Double, nullable=False),
-    Column("verdict", Text, nullable=False),
-    Column("reason", Text, nullable=False),
-    Column("score", Double, nullable=False),
-    Column("host", Text, nullable=False),  # of the daemon that kept it
-    Column("searched", Text, nullable=False),  # sender and subject, case-folded here, as SQLite folds only ASCII
-    Column("excerpt", LargeBinary, nullable=False),
-    # Counts, the histogram and the order of a page need no more than this, so they never read the large rows.
-    Index("reviews_by_time", "seen_at", "verdict", "reason", "score", "user", "identity"),
-)
 
 
 class Record(NamedTuple):

@@ -1,4 +1,4 @@
-"""The tables that hold the models. A change here needs a revision in migrations/; a test compares the two.
+"""Every table. A change here needs a revision in migrations/; a test compares the two.
 
 Times are seconds since the epoch. A table with a `user` column is emptied of that user by `forget --all`.
 """
@@ -86,4 +86,47 @@ leases = Table(
     Column("name", Text, primary_key=True),
     Column("holder", Text, nullable=False),
     Column("until", Double, nullable=False),
+)
+
+# Where each of a user's messages was last seen, and who put it there.
+placements = Table(
+    "placements",
+    metadata,
+    Column("identity", LargeBinary, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("delivery", LargeBinary, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("placer", Text, nullable=False),
+    Column("verdict", Text),
+    Column("keywords", Integer, nullable=False),
+    Column("former_role", Text),
+    Column("bound_for", Text),
+    Column("seen_at", Double, nullable=False),
+    Index("placements_by_time", "user", "seen_at"),
+)
+
+# What a watcher must know again after a restart.
+marks = Table(
+    "marks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
+# Recent verdicts, for the review page.
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("identity", LargeBinary, primary_key=True),  # first, or a user's lists would be read by this key
+    Column("user", Text, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+    Column("verdict", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("score", Double, nullable=False),
+    Column("host", Text, nullable=False),  # of the daemon that kept it
+    Column("searched", Text, nullable=False),  # sender and subject, case-folded here, as SQLite folds only ASCII
+    Column("excerpt", LargeBinary, nullable=False),
+    # Counts, the histogram and the order of a page need no more than this, so they never read the large rows.
+    Index("reviews_by_time", "seen_at", "verdict", "reason", "score", "user", "identity"),
 )

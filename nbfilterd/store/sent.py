@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 from sqlalchemy import Connection, select
 
-from nbfilterd.domain import SHARED
+from nbfilterd.common.domain import SHARED
 from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import sent
 

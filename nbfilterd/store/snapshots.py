@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nbfilterd.scoring.model import Change, DenseWeights, Model
+from nbfilterd.model.model import Change, DenseWeights, Model
 from nbfilterd.store import files, payload
 from nbfilterd.store.changes import Position
 from nbfilterd.tokens.tokens import FEATURE_SPACE

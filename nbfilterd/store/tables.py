@@ -1,14 +1,13 @@
-"""Work on every table at once. Importing this registers them all."""
+"""Work on every table at once."""
 
 import time
 
 from sqlalchemy import Connection, Table, delete, func, select, update
 
-from nbfilterd.domain import DAY
-from nbfilterd.store import marks, placements, reviews  # noqa: F401 - they add their tables
-from nbfilterd.store.schema import activity, leases, lessons, metadata, replaced
+from nbfilterd.common.domain import DAY
+from nbfilterd.store.schema import activity, leases, lessons, metadata, placements, replaced, reviews, sent, withdrawn
 
-PASSING = frozenset({leases.name, reviews.reviews.name})
+PASSING = frozenset({leases.name, reviews.name})
 """Never backed up or exported: leases belong to running daemons, and review records must not outlive their days."""
 
 
@@ -38,10 +37,10 @@ def erase_user(connection: Connection, user: str) -> None:
 
 
 def prune(connection: Connection, before: float, most_per_user: int) -> None:
-    """Bound the bookkeeping: every table with a `seen_at` column, and the daily counts."""
+    """Bound the bookkeeping: placements, sent mail, withdrawn lessons and the daily counts."""
     connection.execute(delete(activity).where(activity.c.day < int(before // DAY)))
     connection.execute(delete(leases).where(leases.c.until < before))
-    for table in (table for table in lasting() if "seen_at" in table.c):
+    for table in (placements, sent, withdrawn):
         connection.execute(delete(table).where(table.c.seen_at < before))
         crowded = select(table.c.user).group_by(table.c.user).having(func.count() > most_per_user)
         for user in connection.execute(crowded).scalars().all():

@@ -5,8 +5,8 @@ from typing import Self
 
 from msgspec import Struct
 
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.text import Text
-from nbfilterd.domain import NbfilterdError
 from nbfilterd.tokens.wordlists import library_stop_words, read_stop_words, read_synonyms
 
 VERSION = 1

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nbfilterd.domain import NbfilterdError
+from nbfilterd.common.domain import NbfilterdError
+from nbfilterd.common.textfile import read_text
 from nbfilterd.mail.visible import visible
-from nbfilterd.textfile import read_text
 from nbfilterd.tokens.disguises import unmask
 from nbfilterd.tokens.splitting import WORD, spaced
 

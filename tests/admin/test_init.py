@@ -12,9 +12,9 @@ import pytest
 from nbfilterd.admin.places import SHIPPED, user_config
 from nbfilterd.admin.plan import Account, Plan
 from nbfilterd.admin.steps import steps
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import load_config
 from nbfilterd.config.load import SYSTEM_CONFIG
-from nbfilterd.domain import NbfilterdError
 from tests.support import mail
 
 MAILDIRS = "/srv/no-mail/{domain}/{local}/Maildir"

@@ -5,10 +5,10 @@ import os
 import shlex
 import subprocess
 import sys
-import sysconfig
 import zipfile
 from pathlib import Path
 
+import click
 from hatchling.builders.wheel import WheelBuilder
 
 from nbfilterd.admin.places import SHIPPED
@@ -21,7 +21,7 @@ def test_it_sets_up_migrates_trains_and_classifies_from_the_wheel_alone(tmp_path
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(installed)
     env = os.environ | {
-        "PYTHONPATH": f"{installed}:{sysconfig.get_path('purelib')}",
+        "PYTHONPATH": f"{installed}:{Path(click.__file__).parents[1]}",
         "NBFILTERD_CONFIG": str(tmp_path / "config.toml"),
     }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import update
 
-from nbfilterd.domain import DAY
+from nbfilterd.common.domain import DAY
 from nbfilterd.store import activity, schema
 from tests.support import mail
 

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import pytest
 
+from nbfilterd.common.domain import SCORER_NAMES
 from nbfilterd.config import Config
-from nbfilterd.daemon.parts import parts_of
-from nbfilterd.domain import SCORER_NAMES
-from nbfilterd.engine.rebuild import is_outdated
+from nbfilterd.daemon.doors import doors_of
+from nbfilterd.engine.upkeep.rebuild import is_outdated
 from tests.support import mail
 from tests.support.daemon import Site
 from tests.support.postgresql import postgresql
@@ -26,7 +26,7 @@ from tests.support.spamd import Door
 
 
 def test_with_nothing_configured_it_sorts_lmtp_into_a_maildir_in_its_state_folder(site, tmp_path):
-    (default,) = parts_of(Config()).values()
+    (default,) = doors_of(Config()).values()
     assert (default.settings.listen, default.settings.deliver) == (
         "127.0.0.1:7624",
         f"maildir:{tmp_path}/state/nbfilterd/Maildir",
@@ -130,8 +130,8 @@ def test_mail_that_waits_for_a_stuck_worker_passes_at_its_own_deadline(site):
     door = Door(site.train(), "[daemon]\nworkers = 1\ndeadline_seconds = 1")
     with site.serving() as daemon, ThreadPoolExecutor() as clients:
         door.wait_for("spam", mail.spam())
-        nursery, worker = daemon.descendants()
-        for pid in (nursery, worker):
+        fork_server, worker = daemon.descendants()
+        for pid in (fork_server, worker):
             os.kill(pid, signal.SIGSTOP)
         asked = []
         for _ in range(4):
@@ -139,7 +139,7 @@ def test_mail_that_waits_for_a_stuck_worker_passes_at_its_own_deadline(site):
             time.sleep(0.3)
         assert [each.result() for each in asked] == [("unsure", "error")] * 4
         assert daemon.log().count("not scored within 1 s") == 4
-        os.kill(nursery, signal.SIGCONT)
+        os.kill(fork_server, signal.SIGCONT)
         door.wait_for("spam", mail.spam())
 
 

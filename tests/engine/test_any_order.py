@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from nbfilterd.domain import Label
-from nbfilterd.engine.expiry import expire
-from nbfilterd.engine.rebuild import check, rebuild
-from nbfilterd.engine.undo import undo
+from nbfilterd.common.domain import Label
+from nbfilterd.engine.upkeep.expiry import expire
+from nbfilterd.engine.upkeep.rebuild import check, rebuild
+from nbfilterd.engine.upkeep.undo import undo
 from nbfilterd.mail.identity import identity
 from tests.support import mail, models
 from tests.support.daemon import Site

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
+from nbfilterd.common.domain import Label
 from nbfilterd.config.scoring import Robinson, Scoring
-from nbfilterd.domain import Label
-from nbfilterd.engine import reading
 from nbfilterd.mail.reader import read_excerpt, read_excerpts
 from nbfilterd.scoring.verdict import judge, judge_all
-from nbfilterd.sources import Item, Skip
+from nbfilterd.sources import Item, Skip, reading
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens

@@ -3,8 +3,8 @@ import threading
 import numpy as np
 import pytest
 
-from nbfilterd.domain import Label, Origin, Outcome, Reason, Verdict
-from nbfilterd.engine.rebuild import check
+from nbfilterd.common.domain import Label, Origin, Outcome, Reason, Verdict
+from nbfilterd.engine.upkeep.rebuild import check
 from nbfilterd.store import changes, lessons
 from tests.support import mail, models
 
@@ -122,12 +122,12 @@ def test_concurrent_learners_lose_nothing(any_site):
 
 
 def test_a_process_follows_another_through_folds_and_snapshots(any_site, monkeypatch):
-    monkeypatch.setattr("nbfilterd.engine.follower.MAX_UNSAVED_BYTES", 50_000)
+    monkeypatch.setattr("nbfilterd.engine.models.loading.MAX_UNSAVED_BYTES", 50_000)
     writer, eager, sleepy = (any_site.engine() for _ in range(3))
     sleepy.classify(mail.ham())
     for number in range(25):
         writer.learn(mail.unfamiliar(number), Label.SPAM if number % 2 else Label.HAM)
-        writer.tidy("", writer.library.current("").top, slack_bytes=0)
+        writer.tidy("", writer.models.current("").top, slack_bytes=0)
         assert models.everything(eager) == models.everything(writer)
     with writer.store.reading() as connection:
         assert len(changes.sizes(connection, "")) < 10, "the log was not folded"
@@ -155,11 +155,11 @@ def test_forgetting_erases_for_real(site):
 
 
 def test_idle_and_surplus_users_are_dropped_from_memory(site, monkeypatch):
-    monkeypatch.setattr("nbfilterd.engine.library.MAX_LOADED_USERS", 2)
-    library = site.engine().library
+    monkeypatch.setattr("nbfilterd.engine.models.cache.MAX_LOADED_USERS", 2)
+    models = site.engine().models
     for user in ("ada", "bob", "ada", "eve"):
-        library.current(user)
-    assert [library.loaded(user) is not None for user in ("ada", "bob", "eve")] == [True, False, True]
-    monkeypatch.setattr("nbfilterd.engine.library.IDLE_SECONDS", -1)
-    library.drop_idle()
-    assert (library.loaded("ada"), library.loaded("eve")) == (None, None)
+        models.current(user)
+    assert [models.loaded(user) is not None for user in ("ada", "bob", "eve")] == [True, False, True]
+    monkeypatch.setattr("nbfilterd.engine.models.cache.IDLE_SECONDS", -1)
+    models.drop_idle()
+    assert (models.loaded("ada"), models.loaded("eve")) == (None, None)

@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import func, select, update
 
+from nbfilterd.common.domain import DAY, Label, Origin, Outcome, StoreUnavailable
 from nbfilterd.config.site import Storage
-from nbfilterd.domain import DAY, Label, Origin, Outcome, StoreUnavailable
-from nbfilterd.engine.expiry import expire, expired
-from nbfilterd.engine.rebuild import check, is_outdated, rebuild
-from nbfilterd.engine.undo import erase_user, undo
+from nbfilterd.engine.upkeep.expiry import expire, expired
+from nbfilterd.engine.upkeep.rebuild import check, is_outdated, rebuild
+from nbfilterd.engine.upkeep.undo import erase_user, undo
 from nbfilterd.store import schema, settings, tables
 from nbfilterd.store.lessons import Lesson
 from tests.support import mail, models

@@ -4,8 +4,8 @@ import math
 import msgspec
 import pytest
 
-from nbfilterd.domain import SCORER_NAMES, Label
-from nbfilterd.engine.explain import Kind, explain, explain_privately
+from nbfilterd.common.domain import SCORER_NAMES, Label
+from nbfilterd.engine.reports.explain import Kind, explain, explain_privately
 from nbfilterd.mail.excerpt import Excerpt
 from tests.support import mail
 from tests.support.daemon import Site

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from nbfilterd.domain import SCORER_NAMES, Label, Origin
+from nbfilterd.common.domain import SCORER_NAMES, Label, Origin
 from nbfilterd.evaluation.stream import in_arrival_order
 from nbfilterd.sources import Item
 from tests.support import mail

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from nbfilterd.common.domain import Judgement, Label, Reason, Verdict
 from nbfilterd.config.scoring import Cutoffs
-from nbfilterd.domain import Judgement, Label, Reason, Verdict
 from nbfilterd.evaluation import measures
 
 HAM, SPAM = Label.HAM, Label.SPAM

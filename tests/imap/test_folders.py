@@ -3,7 +3,7 @@
 import pytest
 
 from nbfilterd.config.mailboxes import Folders
-from nbfilterd.folders import path_of, use_of
+from nbfilterd.mailbox.folders import path_of, role_of
 
 USES = {
     "inbox": ["INBOX", "Inbox"],
@@ -19,16 +19,16 @@ USES = {
 
 @pytest.mark.parametrize("use", USES)
 def test_usual_names(use):
-    assert {name: use_of(path_of(name), Folders()) for name in USES[use]} == dict.fromkeys(USES[use], use)
+    assert {name: role_of(path_of(name), Folders()) for name in USES[use]} == dict.fromkeys(USES[use], use)
 
 
 def test_flags_outrank_names_and_the_config_outranks_both():
-    assert use_of(("Odd",), Folders(), (r"\Junk",)) == "spam"
-    assert use_of(("Archive",), Folders(), (r"\All",)) == "ignored"
+    assert role_of(("Odd",), Folders(), (r"\Junk",)) == "spam"
+    assert role_of(("Archive",), Folders(), (r"\All",)) == "ignored"
     settings = Folders(spam="Filter/Bad", also_spam=("INBOX.Ads",), ordinary=("bin",), ignored=("Work",))
     names = ["Filter/Bad", "Ads", "Junk", "Bin", "Work/Deep"]
-    assert [use_of(path_of(name), settings) for name in names] == ["spam", "spam", "spam", "ordinary", "ignored"]
-    assert use_of(("Bin",), settings, (r"\Junk",)) == "ordinary"
+    assert [role_of(path_of(name), settings) for name in names] == ["spam", "spam", "spam", "ordinary", "ignored"]
+    assert role_of(("Bin",), settings, (r"\Junk",)) == "ordinary"
 
 
 @pytest.mark.parametrize("keys", [{"spam": ""}, {"unsure": "a\r\nb"}, {"trash": ("a//b",)}, {"ham": "spam"}])

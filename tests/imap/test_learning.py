@@ -5,10 +5,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from nbfilterd import imap
-from nbfilterd.domain import NbfilterdError, Role
-from nbfilterd.engine import moves_ledger
-from nbfilterd.folders import Use
+from nbfilterd.common.domain import NbfilterdError, Role
+from nbfilterd.doors import imap
+from nbfilterd.engine.placements import tracker
 from nbfilterd.mail.identity import identity
 from nbfilterd.store import activity
 from nbfilterd.store.placements import placements
@@ -125,7 +124,7 @@ def test_day_one_learns_once_from_the_newest_spam_and_read_mail(new_box):
 
 def test_old_mail_that_was_trained_as_ham_is_corrected_by_a_move(new_box, monkeypatch):
     box = new_box
-    monkeypatch.setitem(moves_ledger.FIRST_LOOK, Use.INBOX, 1)
+    monkeypatch.setitem(tracker.FIRST_LOOK, Role.INBOX, 1)
     box.configure("[folders]\nfirst_lessons = 0")
     box.append("INBOX", spam(), ham(), date=datetime.now() - timedelta(minutes=1))
     box.site.run("train-from-folder", "--user", box.user, "--ham", f"imap:{box.user}/INBOX")

@@ -12,10 +12,10 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 import trustme
 
-from nbfilterd import imap
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import load_config
-from nbfilterd.domain import NbfilterdError
-from nbfilterd.imap import oauth
+from nbfilterd.doors import imap
+from nbfilterd.doors.imap import oauth
 from tests.support.dovecot import PASSWORD, dovecot
 from tests.support.imap_proxy import ImapProxy
 from tests.support.servers import free_ports, temporary_home

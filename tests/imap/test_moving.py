@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from nbfilterd.imap import client
+from nbfilterd.doors.imap import client
 from tests.support.dovecot import dovecot
 from tests.support.imap_proxy import ImapProxy
 from tests.support.mail import ham, spam

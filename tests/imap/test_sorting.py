@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from nbfilterd.engine.moves_ledger import MAX_MESSAGE_BYTES
+from nbfilterd.engine.placements.tracker import MAX_MESSAGE_BYTES
 from tests.support.daemon import Site
 from tests.support.dovecot import dovecot
 from tests.support.imap_proxy import ImapProxy

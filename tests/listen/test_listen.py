@@ -4,12 +4,12 @@ import stat
 
 import pytest
 
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import load_config
 from nbfilterd.config.doors import Milter
 from nbfilterd.config.maildir_path import MaildirPath
-from nbfilterd.domain import NbfilterdError
-from nbfilterd.listen import bound
-from nbfilterd.maildirs import directory_name, folder_name
+from nbfilterd.doors.listen import bound
+from nbfilterd.mailbox.maildir.names import directory_name, folder_name
 from tests.support.milter_client import connect
 from tests.support.servers import temporary_home
 

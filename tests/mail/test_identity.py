@@ -1,6 +1,6 @@
 import pytest
 
-from nbfilterd.domain import FAILED
+from nbfilterd.common.domain import FAILED
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.stamp import stamp
 

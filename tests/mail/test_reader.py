@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nbfilterd.mail import limits
-from nbfilterd.mail.excerpt import Excerpt, Link, Part
+from nbfilterd.mail.excerpt import Excerpt, Link, MimePart
 from nbfilterd.mail.reader import read_excerpt
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
@@ -171,7 +171,7 @@ def test_stored_excerpts_stay_readable():
         hidden="preview",
         links=(Link("http://example.com/", "example.com", "example.net", True),),
         markup=("p",),
-        parts=(Part("image/png", "utf-8", "base64", "a.png", 7),),
+        parts=(MimePart("image/png", "utf-8", "base64", "a.png", 7),),
         flaws=("too big",),
     )
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbfilterd.domain import FAILED, Judgement, Reason, Verdict
+from nbfilterd.common.domain import FAILED, Judgement, Reason, Verdict
 from nbfilterd.mail.stamp import read_stamp, stamp
 
 SPAM = Judgement(Verdict.SPAM, Reason.SCORE, 0.99871, 0.99912)

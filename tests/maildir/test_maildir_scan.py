@@ -6,13 +6,13 @@ import os
 
 import pytest
 
-from nbfilterd import maildir
+from nbfilterd.common.domain import Role
 from nbfilterd.config.mailboxes import MaildirWatch
-from nbfilterd.domain import Role
-from nbfilterd.engine.moves_ledger import note_filing
+from nbfilterd.doors import maildir
+from nbfilterd.doors.maildir.scan import Scan
+from nbfilterd.engine.placements.tracker import note_filing
 from nbfilterd.mail.identity import identity
-from nbfilterd.maildir import files
-from nbfilterd.maildir.scan import Scan
+from nbfilterd.mailbox.maildir import files
 from nbfilterd.store import lessons
 from tests.support.mail import ham, spam
 

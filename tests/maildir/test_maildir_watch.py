@@ -7,8 +7,8 @@ from itertools import product
 from types import SimpleNamespace
 from unittest.mock import Mock
 
-from nbfilterd import maildir
-from nbfilterd.maildir import watcher
+from nbfilterd.doors import maildir
+from nbfilterd.doors.maildir import watcher
 from tests.support.dovecot import dovecot
 from tests.support.mail import ham, spam, unfamiliar
 from tests.support.mailbox import Mailbox

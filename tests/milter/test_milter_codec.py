@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nbfilterd.milter import codec
-from nbfilterd.milter.codec import CONTINUE, Codec, Message, ProtocolError, Signal
+from nbfilterd.doors.milter import codec
+from nbfilterd.doors.milter.codec import CONTINUE, Codec, Message, ProtocolError, Signal
 from tests.support.doors import message
 from tests.support.milter_client import negotiation, packet, packets
 

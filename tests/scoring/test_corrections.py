@@ -6,10 +6,10 @@ from functools import partial
 
 import pytest
 
-from nbfilterd.domain import Label, Origin
-from nbfilterd.engine.draft import Draft
-from nbfilterd.scoring.model import Layers
-from nbfilterd.scoring.svm import Example
+from nbfilterd.common.domain import Label, Origin
+from nbfilterd.model.learner import Learner
+from nbfilterd.model.model import Layers
+from nbfilterd.model.trainer import Example
 from tests.support import mail
 from tests.support.pupil import Pupil, samples, tokens
 
@@ -106,7 +106,7 @@ def test_reporting_only_spam_does_not_condemn_what_all_of_a_users_mail_has_in_co
 
 
 def test_taking_every_lesson_out_leaves_no_weight(shared):
-    draft = Draft(shared.new_user().layers)
+    draft = Learner(shared.new_user().layers)
     examples = [
         Example(tokens(letter("news", number % 50)), label, origin)
         for number, (label, origin) in enumerate([(label, origin) for label in Label for origin in Origin] * 12)
@@ -122,7 +122,7 @@ def test_taking_every_lesson_out_leaves_no_weight(shared):
 @pytest.mark.parametrize(("write", "label"), [(mail.spam, Label.HAM), (mail.ham, Label.SPAM)])
 def test_forgetting_a_correction_takes_back_what_other_lessons_gave_against_it(write, label):
     before = Pupil().taught(samples(60, 60))
-    draft = Draft(before.layers, map(copy.copy, before.recent))
+    draft = Learner(before.layers, map(copy.copy, before.recent))
     correction = Example(tokens(write(1)), label, Origin.CORRECTION)
     draft.learn(correction)
     draft.remove(correction)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nbfilterd.scoring.tally import Ledger, Tally
+from nbfilterd.model.tally import Tally, TieredTally
 
 CHANCE = np.random.default_rng(0)
 KEYS = {
@@ -17,7 +17,7 @@ KEYS = {
 def test_a_large_ledger_gives_the_same_values_before_and_after_it_has_a_directory(kind):
     keys = np.unique(KEYS[kind])
     held = dict(zip(keys.tolist(), range(1, len(keys) + 1), strict=True))
-    ledger = Ledger().plus(Tally(keys, np.array(list(held.values()))))
+    ledger = TieredTally().plus(Tally(keys, np.array(list(held.values()))))
     extremes = np.array([0, np.iinfo(keys.dtype).max], keys.dtype)
     for wanted in (keys[:9], np.concatenate([keys, keys - 1, keys + 1, extremes]), keys[:9], keys[:0]):
         assert ledger.take(wanted).tolist() == [held.get(key, 0) for key in wanted.tolist()]
@@ -26,7 +26,7 @@ def test_a_large_ledger_gives_the_same_values_before_and_after_it_has_a_director
 
 def test_the_directory_never_outlives_its_keys():
     keys = np.unique(KEYS["hashes"])
-    ledger = Ledger().plus(Tally(keys[::4], np.ones(len(keys[::4]), np.int64)))
+    ledger = TieredTally().plus(Tally(keys[::4], np.ones(len(keys[::4]), np.int64)))
     expected = np.zeros(len(keys), np.int64)
     expected[::4] = 1
     for step in (1, 500, 3, 2):

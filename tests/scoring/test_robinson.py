@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
+from nbfilterd.common.domain import Label
 from nbfilterd.config.scoring import Robinson, Scoring
-from nbfilterd.domain import Label
+from nbfilterd.model.model import Layers, Model, counted
 from nbfilterd.scoring.case import Case
-from nbfilterd.scoring.model import Layers, Model, counted
 from nbfilterd.scoring.robinson import choose
 from nbfilterd.tokens.tokens import Tokens
 from tests.support import mail

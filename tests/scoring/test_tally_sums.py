@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nbfilterd.scoring.tally import Ledger, Tally
+from nbfilterd.model.tally import Tally, TieredTally
 
 SMALL = st.dictionaries(st.integers(0, 300), st.sampled_from([-1, 1, 1 << 32]), max_size=6)
 
@@ -16,7 +16,7 @@ def tally(values):
 
 @given(st.lists(SMALL, max_size=30))
 def test_a_ledger_is_the_sum_of_its_changes_whether_they_are_merged_or_inserted(changes):
-    ledger, expected = Ledger(), Counter()
+    ledger, expected = TieredTally(), Counter()
     for change in [dict.fromkeys(range(50, 250, 3), 1), *changes]:
         ledger = ledger.plus(tally(change))
         expected.update(change)

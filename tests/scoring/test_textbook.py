@@ -6,15 +6,15 @@ import pytest
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, MultinomialNB
 
 from nbfilterd.config.scoring import Scoring
-from nbfilterd.scoring import lexicon, textbook
+from nbfilterd.model.model import Layers, Model
 from nbfilterd.scoring.case import Case
-from nbfilterd.scoring.model import Layers, Model
+from nbfilterd.scoring.textbook import lexicon, naive_bayes
 from nbfilterd.scoring.verdict import judge
 from tests.support.matrices import generate, taught, tokens
 
 COUNTS, LABELS = generate(120, seed=2, columns=150)
 FRESH, _ = generate(25, seed=3, columns=150)
-EVERY_MODEL = pytest.mark.parametrize("name", textbook.MODELS)
+EVERY_MODEL = pytest.mark.parametrize("name", naive_bayes.MODELS)
 REFERENCES = pytest.mark.parametrize(
     ("name", "reference"), [("multinomial", MultinomialNB), ("bernoulli", BernoulliNB)]
 )
@@ -22,7 +22,7 @@ REFERENCES = pytest.mark.parametrize(
 
 def joint(name, row, layers, listed=0, **settings):
     case = Case.of(tokens(np.array(row)), layers, Scoring(scorer=name, **settings))
-    return textbook.MODELS[name](textbook.Words.of_case(case, listed))
+    return naive_bayes.MODELS[name](naive_bayes.Words.of_case(case, listed))
 
 
 def totals(name, layers, **options):

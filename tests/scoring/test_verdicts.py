@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from nbfilterd.common.domain import SCORER_NAMES, Label, Reason, Verdict
 from nbfilterd.config.scoring import DEFAULT_CUTOFFS, Scoring
-from nbfilterd.domain import SCORER_NAMES, Label, Reason, Verdict
 from nbfilterd.scoring import combined
 from nbfilterd.scoring.verdict import cut
 from tests.support import mail

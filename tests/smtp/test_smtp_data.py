@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nbfilterd.smtp import data
-from nbfilterd.smtp.data import DataReader
-from nbfilterd.smtp.envelope import Party, Reply
+from nbfilterd.doors.smtp import data
+from nbfilterd.doors.smtp.data import DataReader
+from nbfilterd.doors.smtp.envelope import Party, Reply
 
 awkward = st.lists(st.sampled_from([b".", b"\r\n", b"\r", b"\n", b"a", b"\xff\0"]), max_size=40).map(b"".join)
 seeded = settings(derandomize=True, deadline=None, max_examples=300)

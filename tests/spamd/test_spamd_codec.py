@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nbfilterd.common.domain import Judgement, Reason, Verdict
 from nbfilterd.config.scoring import Scoring
-from nbfilterd.domain import Judgement, Reason, Verdict
-from nbfilterd.spamd.codec import Codec, Refusal, Request, Status, response
-from nbfilterd.spamd.verbs import THRESHOLD, points
+from nbfilterd.doors.spamd.codec import Codec, ExitCode, Refusal, Request, response
+from nbfilterd.doors.spamd.verbs import THRESHOLD, points
 
 
 def read(stream, step=10**6, limit=100):
@@ -47,13 +47,13 @@ def test_so_is_a_refusal(stream, step):
 @pytest.mark.parametrize(
     ("stream", "status"),
     [
-        (b"GET / HTTP/1.1\r\n", Status.EX_PROTOCOL),
-        (b"CHECK SPAMC/1.5\r\nContent-length: -1\r\n\r\n", Status.EX_PROTOCOL),
-        (b"CHECK SPAMC/1.5\r\nContent-length: 9\r\n\r\nshort", Status.EX_PROTOCOL),
-        (b"CHECK SPAMC/1.5\r\n" + b"A: b\r\n" * 9999 + b"\r\n", Status.EX_PROTOCOL),
-        (b"CHECK SPAMC/1.5\r\n\r\n" + b"x" * 101, Status.EX_TEMPFAIL),
-        (b"CHECK SPAMC/1.5\r\nCompress: zlib\r\n\r\n" + zlib.compress(b"x" * 9999), Status.EX_TEMPFAIL),
-        (b"CHECK SPAMC/1.5\r\nCompress: zlib\r\n\r\n" + zlib.compress(b"cut short")[:-6], Status.EX_DATAERR),
+        (b"GET / HTTP/1.1\r\n", ExitCode.EX_PROTOCOL),
+        (b"CHECK SPAMC/1.5\r\nContent-length: -1\r\n\r\n", ExitCode.EX_PROTOCOL),
+        (b"CHECK SPAMC/1.5\r\nContent-length: 9\r\n\r\nshort", ExitCode.EX_PROTOCOL),
+        (b"CHECK SPAMC/1.5\r\n" + b"A: b\r\n" * 9999 + b"\r\n", ExitCode.EX_PROTOCOL),
+        (b"CHECK SPAMC/1.5\r\n\r\n" + b"x" * 101, ExitCode.EX_TEMPFAIL),
+        (b"CHECK SPAMC/1.5\r\nCompress: zlib\r\n\r\n" + zlib.compress(b"x" * 9999), ExitCode.EX_TEMPFAIL),
+        (b"CHECK SPAMC/1.5\r\nCompress: zlib\r\n\r\n" + zlib.compress(b"cut short")[:-6], ExitCode.EX_DATAERR),
     ],
     ids=range(7),
 )

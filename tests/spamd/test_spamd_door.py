@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from nbfilterd.domain import StoreUnavailable
+from nbfilterd.common.domain import StoreUnavailable
 from tests.support.doors import door, message, without_stamp
 from tests.support.servers import require
 

@@ -11,7 +11,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from nbfilterd.domain import Label, StoreUnavailable
+from nbfilterd.common.domain import Label, StoreUnavailable
 from nbfilterd.store import migrate, tables
 from tests.support import mail
 from tests.support.daemon import Site
@@ -79,7 +79,7 @@ def test_processes_that_start_together_make_one_store(any_site):
 
 
 def test_every_file_is_private_and_root_leaves_them_to_the_folders_owner(site, monkeypatch):
-    monkeypatch.setattr("nbfilterd.engine.follower.MAX_UNSAVED_BYTES", 0)
+    monkeypatch.setattr("nbfilterd.engine.models.loading.MAX_UNSAVED_BYTES", 0)
     owner = pwd.getpwnam("nobody").pw_uid if os.geteuid() == 0 else os.geteuid()
     os.chown(site.home, owner, -1)
     site.train().run("db", "backup")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from nbfilterd.domain import Label
-from nbfilterd.engine.rebuild import is_outdated
+from nbfilterd.common.domain import Label
+from nbfilterd.engine.upkeep.rebuild import is_outdated
 from tests.support import mail, models
 from tests.support.daemon import Site
 

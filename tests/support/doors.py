@@ -9,9 +9,9 @@ from contextlib import AsyncExitStack, contextmanager
 import msgspec
 import uvloop
 
-from nbfilterd import milter, smtp, spamd
+from nbfilterd.common.domain import FAILED, Judgement, Reason, Verdict
 from nbfilterd.config import Config
-from nbfilterd.domain import FAILED, Judgement, Reason, Verdict
+from nbfilterd.doors import milter, smtp, spamd
 from tests.support.servers import free_ports
 
 DOORS = {"milter": milter.serve, "lmtp": smtp.serve_lmtp, "smtp": smtp.serve_smtp, "spamd": spamd.serve}

@@ -64,7 +64,7 @@ def write_mbox(path, messages):
 
 def train(engine, user="", count=40):
     """Teach an engine the samples from 1000 on, which leaves the low numbers fresh."""
-    from nbfilterd.domain import Label, Origin
+    from nbfilterd.common.domain import Label, Origin
 
     with engine.teaching(user) as session:
         for number in range(1000, 1000 + count):

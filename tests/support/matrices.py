@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nbfilterd.domain import Label
+from nbfilterd.common.domain import Label
 from nbfilterd.evaluation.matrix import Document
-from nbfilterd.scoring.model import Model, counted
+from nbfilterd.model.model import Model, counted
 
 
 def generate(rows, seed, columns=60):

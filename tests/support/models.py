@@ -6,7 +6,7 @@ from nbfilterd.store import lessons
 
 
 def total(engine, user=""):
-    return engine.library.current(user).top.model.total()
+    return engine.models.current(user).top.model.total()
 
 
 def counts(engine, user=""):

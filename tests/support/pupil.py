@@ -3,13 +3,13 @@
 import copy
 from typing import NamedTuple
 
+from nbfilterd.common.domain import Label, Origin
 from nbfilterd.config.scoring import Scoring
-from nbfilterd.domain import Label, Origin
-from nbfilterd.engine.draft import Draft
 from nbfilterd.mail.reader import read_excerpt
+from nbfilterd.model.learner import Learner
+from nbfilterd.model.model import Layers, Model
+from nbfilterd.model.trainer import Example
 from nbfilterd.scoring.case import Case
-from nbfilterd.scoring.model import Layers, Model
-from nbfilterd.scoring.svm import Example
 from nbfilterd.scoring.verdict import judge_case
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
@@ -29,7 +29,7 @@ class Pupil(NamedTuple):
     recent: tuple = ()
 
     def taught(self, lessons, origin=Origin.TRAINED):
-        draft = Draft(self.layers, map(copy.copy, self.recent))
+        draft = Learner(self.layers, map(copy.copy, self.recent))
         for raw, label in lessons:
             draft.learn(Example(tokens(raw), label, origin))
         *lower, top = self.layers.models

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from nbfilterd.common.domain import Label, Verdict
 from nbfilterd.config import Config
 from nbfilterd.config.site import Storage
-from nbfilterd.domain import Label, Verdict
 from nbfilterd.engine.core import Engine
 from tests.support import mail
 from tests.support.composing import attachment, html, multipart, part

@@ -1,8 +1,8 @@
 import msgspec
 import pytest
 
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.text import Text
-from nbfilterd.domain import NbfilterdError
 from nbfilterd.tokens.spec import TokenizerSpec
 from tests.support.composing import words
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from nbfilterd.web.routes import SIGNED_IN
+from nbfilterd.doors.web.routes import SIGNED_IN
 from tests.support import mail
 from tests.support.daemon import Site
 from tests.support.servers import wait_until

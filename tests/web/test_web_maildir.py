@@ -4,8 +4,8 @@ import smtplib
 
 import pytest
 
+from nbfilterd.common.domain import Role
 from nbfilterd.daemon.refiling import refile
-from nbfilterd.domain import Role
 from nbfilterd.mail.identity import identity
 from tests.support import mail
 from tests.support.servers import free_ports

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from nbfilterd.common.domain import DAY, SHARED, Judgement, Label, Reason, StoreUnavailable, Verdict
 from nbfilterd.config.web import Web
 from nbfilterd.daemon import recorder
 from nbfilterd.daemon.recorder import Recorder
-from nbfilterd.domain import DAY, SHARED, Judgement, Label, Reason, StoreUnavailable, Verdict
-from nbfilterd.engine import review
+from nbfilterd.engine.reports import review
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.reader import read_excerpt
 from nbfilterd.store import reviews

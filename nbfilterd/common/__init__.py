@@ -1,0 +1,1 @@
+"""What every layer shares: the domain's values, the log, metrics and small helpers."""

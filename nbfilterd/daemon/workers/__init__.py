@@ -1,0 +1,1 @@
+"""The processes that score mail and run long jobs on the store."""

@@ -1,0 +1,125 @@
+"""One pass over an account, for the `sort` command."""
+
+from collections.abc import Callable, Iterator
+
+from nbfilterd.common.batches import batches
+from nbfilterd.common.domain import FAILED, Judgement, Label, NbfilterdError, Reason
+from nbfilterd.config.mailboxes import ImapAccount
+from nbfilterd.doors.imap.client import Client
+from nbfilterd.doors.imap.connect import check_settings, connections
+from nbfilterd.doors.imap.follow import Spot
+from nbfilterd.doors.imap.layout import INBOX, decoded
+from nbfilterd.doors.imap.lease import Lease
+from nbfilterd.doors.imap.refiling import finish_refiling
+from nbfilterd.doors.imap.sorter import MESSAGES_PER_STEP, Judged, Sorter
+from nbfilterd.engine.core import Engine
+from nbfilterd.engine.placements.rule import Sighting, is_new_mail, may_sort_existing
+from nbfilterd.store import lessons, placements
+
+Told = Callable[[int, bytes, Judgement, str], None]
+"""Takes each judged message's UID, bytes and judgement, and the folder that it belongs in."""
+
+
+class Pass:
+    def __init__(self, engine: Engine, account: ImapAccount, tell: Told) -> None:
+        self.engine, self._account, self._tell = engine, account, tell
+        self._user = engine.config.users.name(account.name)
+        self._lease: Lease | None = None
+        self._sorter: Sorter
+        self._is_quiet_if_untrained = False
+        check_settings(account)
+
+    def judge(self, raw: bytes, spot: Spot) -> Judgement:
+        try:
+            judgement = self.engine.classify(raw, self._user)
+        except NbfilterdError:
+            raise
+        except Exception:  # one message must not stop the rest
+            judgement = FAILED
+        if not (self._is_quiet_if_untrained and judgement.reason is Reason.UNTRAINED):
+            self._tell(spot[2], raw, judgement, decoded(self._target(judgement)))
+        return judgement
+
+    def check_in(self) -> None:
+        if self._lease:
+            self._lease.keep()
+
+    def preview(self, existing: bool) -> None:
+        """Judge what `sort` would, and change nothing in the account or the store."""
+        for connection in connections(self._account):
+            with connection as client:
+                self._sorter = Sorter(self._account, self, client)
+                for _ in self._judge_inbox(client, existing):
+                    pass
+
+    def sort(self, existing: bool) -> None:
+        """Raises LeaseLost, having done nothing, if another process has the account."""
+        self._lease = Lease(self.engine.store, self._account.name)
+        self._lease.take()
+        try:
+            for connection in connections(self._account):
+                with connection as client:
+                    self._sort(client, existing)
+        finally:
+            self._lease.release()
+
+    def _sort(self, client: Client, existing: bool) -> None:
+        sorter = self._sorter = Sorter(self._account, self, client)
+        sorter.begin()
+        finish_refiling(self.engine, self._account, client)
+        # Sorting comes before day one's lessons where it can, or they would take the spam that was read for ham.
+        if existing and sorter.progress.is_day_one:
+            self._is_quiet_if_untrained = True
+            sorter.note_sent_mail()
+            existing = not self._sort_existing(client)
+            self._is_quiet_if_untrained = False
+        sorter.catch_up()
+        if existing:
+            self._sort_existing(client)
+            sorter.catch_up()
+        if refusal := sorter.filer.refusal:
+            raise NbfilterdError(f"IMAP account {self._account.name}: some mail stays in the inbox: {refusal}")
+
+    def _sort_existing(self, client: Client) -> bool:
+        """False if the model is untrained."""
+        for judged in self._judge_inbox(client, existing=True):
+            if any(judgement.reason is Reason.UNTRAINED for _, judgement in judged):
+                return False
+            self._sorter.file([each for each in judged if self._target(each[1]) != INBOX])
+        return True
+
+    def _target(self, judgement: Judgement) -> str:
+        is_moved = judgement.is_judged and not self.engine.config.scoring.observe
+        return self._sorter.layout.target(judgement.verdict).name if is_moved else INBOX
+
+    def _judge_inbox(self, client: Client, existing: bool) -> Iterator[list[Judged]]:
+        sorter, status = self._sorter, client.open(INBOX)
+        cursors = sorter.progress.cursors
+        if INBOX not in cursors or cursors[INBOX].validity != status.validity:
+            sorter.follower.reshape()
+            client.open(INBOX)
+        cursor = cursors[INBOX]
+        if not existing:
+            uids = sorter.follower.unread_uids(INBOX, status)
+        elif self._lease:  # what came later is new mail, which the sorter takes
+            uids = [uid for uid in client.find() if uid < max(cursor.next_uid, cursor.listed_below)]
+        else:
+            uids = client.find()
+        for batch in batches(uids, MESSAGES_PER_STEP):
+            if client.open(INBOX).validity != cursor.validity:
+                return
+            yield sorter.judge(self._choose(sorter.follower.sightings(INBOX, batch), existing))
+
+    def _choose(self, sightings: list[Sighting[Spot]], existing: bool) -> list[Sighting[Spot]]:
+        identities = [seen.key.identity for seen in sightings]
+        with self.engine.store.reading() as connection:
+            last = placements.find(connection, self._user, identities)
+            learned = lessons.find(connection, self._user, identities)
+        if not existing:
+            return [seen for seen in sightings if is_new_mail(last.get(seen.key), seen)]
+        known_ham = {identity for identity, lesson in learned.items() if lesson.label is Label.HAM}
+        return [
+            seen
+            for seen in sightings
+            if seen.key.identity not in known_ham and may_sort_existing(last.get(seen.key), seen)
+        ]

@@ -1,0 +1,199 @@
+"""One account's thread in the daemon: hold its lease, stay connected, and say how it is going. It never gives up."""
+
+import asyncio
+import os
+import random
+import threading
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack, suppress
+
+from nbfilterd.common import log, metrics
+from nbfilterd.common.domain import Judgement, NbfilterdError, StoreUnavailable
+from nbfilterd.config.mailboxes import ImapAccount
+from nbfilterd.doors.imap.client import Client, HungUp, Refused, Strikes
+from nbfilterd.doors.imap.connect import LINK_FAULTS, connected, describe
+from nbfilterd.doors.imap.filing import RETRY_SECONDS
+from nbfilterd.doors.imap.follow import Spot
+from nbfilterd.doors.imap.lease import Lease, LeaseLost
+from nbfilterd.doors.imap.refiling import finish_refiling
+from nbfilterd.doors.imap.secrets import LoginRefused
+from nbfilterd.doors.imap.sorter import Sorter, taking_turns
+from nbfilterd.engine.core import Engine
+from nbfilterd.engine.service import Service
+from nbfilterd.store import marks
+from nbfilterd.store.marks import AccountState, Activity
+
+STALL_SECONDS = 4.0
+"""A server that is silent for this long is given up for a new connection. If that stalls too, the wait doubles."""
+
+MAX_STALL_SECONDS = 128.0
+MAX_RECONNECT_SECONDS = 60.0
+FIRST_LOGIN_PAUSE_SECONDS = 30.0
+MAX_LOGIN_PAUSE_SECONDS = 3600.0
+_STANDBY_SECONDS = 1.0
+_MAX_FALSE_ALARMS = 20
+_MAX_WAIT_SECONDS = 10.0  # the lease needs renewing
+_SETTLED_SECONDS = 600.0  # a connection that has lasted this long has earned back the short stall time
+
+LOGINS_AT_ONCE = 8
+"""For each server. Hundreds at once, as after its restart, would make it too slow to answer any."""
+
+_logins: defaultdict[object, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(LOGINS_AT_ONCE))
+
+
+class Shutdown:
+    """Shared by all the accounts."""
+
+    def __init__(self) -> None:
+        self.asked = threading.Event()  # finish what is in hand
+        self.overdue = threading.Event()  # touch nothing more
+        self.wake_up, self._waker = os.pipe()
+
+    def ask(self) -> None:
+        self.asked.set()
+        os.close(self._waker)
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Runner(threading.Thread):
+    def __init__(self, account: ImapAccount, service: Service, shutdown: Shutdown) -> None:
+        super().__init__(name=f"imap {account.name}", daemon=True)
+        self._account, self._service, self._shutdown = account, service, shutdown
+        self._loop = asyncio.get_running_loop()
+        self._lease = Lease(service.engine.store, account.name)
+        self._strikes: Strikes = Counter()
+        self._state: AccountState | None = None
+        self._is_state_saved = False
+        self._patience, self._login_pause = STALL_SECONDS, FIRST_LOGIN_PAUSE_SECONDS
+        self._down_since: float | None = None
+        self.has_begun = False
+
+    @property
+    def engine(self) -> Engine:
+        return self._service.engine
+
+    @property
+    def _user(self) -> str:
+        return self._service.config.users.name(self._account.name)
+
+    def judge(self, raw: bytes, spot: Spot) -> Judgement:
+        judging = self._service.judge(raw, self._user, door="imap", queue_id=f"{self._account.name}/{spot[2]}")
+        return asyncio.run_coroutine_threadsafe(judging, self._loop).result()
+
+    def check_in(self) -> None:
+        if self._shutdown.overdue.is_set():
+            raise _Stopped
+        self._lease.keep()
+
+    def _check_in_before_login(self) -> None:
+        if self._shutdown.asked.is_set():
+            raise _Stopped
+        self._lease.keep()
+
+    def run(self) -> None:
+        with suppress(_Stopped):
+            while not self._shutdown.asked.is_set():
+                pause = self._attempt()
+                self.has_begun = True
+                self._rest(pause)
+        if self._state:
+            metrics.IMAP_ACCOUNTS.labels(self._state.activity).dec()
+        if not self._shutdown.overdue.is_set():  # or a reload's new thread may have it already
+            self._lease.release()
+
+    def _attempt(self) -> float:
+        """One connection, for as long as it lasts. Returns how long to wait before the next."""
+        has_logged_in = False
+        try:
+            self._lease.take()
+            if self._service.config.users.is_opted_out(self._user):
+                self._report(Activity.OPTED_OUT)
+                return MAX_LOGIN_PAUSE_SECONDS  # a reload that opts the user in starts us afresh
+            with ExitStack() as session:
+                with taking_turns(_logins[self._account.host, self._account.port], self._check_in_before_login):
+                    client = session.enter_context(connected(self._account, self._strikes, self._patience))
+                    has_logged_in, self._login_pause = True, FIRST_LOGIN_PAUSE_SECONDS
+                    sorter = Sorter(self._account, self, client)
+                    sorter.begin()
+                self._watch(client, sorter)
+            return 0
+        except _Stopped:
+            raise
+        except LeaseLost as fault:
+            self._report(Activity.STANDBY, str(fault))
+            return _STANDBY_SECONDS
+        except LoginRefused as fault:
+            self._report(Activity.REFUSED, describe(self._account, fault))
+            pause, self._login_pause = self._login_pause, min(2 * self._login_pause, MAX_LOGIN_PAUSE_SECONDS)
+            return pause
+        except HungUp:
+            return _STANDBY_SECONDS / 5
+        except Exception as fault:
+            is_link = isinstance(fault, LINK_FAULTS) and not isinstance(fault, Refused)
+            is_foreseen = isinstance(fault, (*LINK_FAULTS, NbfilterdError))
+            cause = describe(self._account, fault) if is_foreseen else log.cause(fault)
+            self._report(Activity.UNREACHABLE if is_link else Activity.FAILING, cause)
+            return self._backoff(isinstance(fault, TimeoutError), has_logged_in)
+
+    def _watch(self, client: Client, sorter: Sorter) -> None:
+        began_at, refiling_due, false_alarms = time.monotonic(), 0.0, 0
+        while not self._shutdown.asked.is_set():
+            if time.monotonic() > refiling_due:
+                finish_refiling(self.engine, self._account, client)
+                refiling_due = time.monotonic() + RETRY_SECONDS
+            false_alarms = 0 if sorter.catch_up(self._shutdown.asked.is_set) else false_alarms
+            self.has_begun = True
+            if false_alarms > _MAX_FALSE_ALARMS:  # a server that speaks up in every IDLE must not keep us spinning
+                self._shutdown.asked.wait(_STANDBY_SECONDS)
+            self._report(Activity.WATCHING, str(sorter.filer.refusal) if sorter.progress.moves else "")
+            self._down_since = None
+            if time.monotonic() - began_at > _SETTLED_SECONDS:
+                self._patience = STALL_SECONDS
+            false_alarms = false_alarms + 1 if self._wait_for_news(client) else 0
+
+    def _wait_for_news(self, client: Client) -> bool:
+        look_at = time.monotonic() + self._account.poll_seconds
+        while (left := look_at - time.monotonic()) > 0 and not self._shutdown.asked.is_set():
+            self.check_in()
+            if client.wait_for_news(min(left, _MAX_WAIT_SECONDS), self._shutdown.wake_up):
+                return True
+        return False
+
+    def _backoff(self, has_stalled: bool, has_logged_in: bool) -> float:
+        """A tenth of the outage so far: we are back within seconds of a short one, and leave a long one in peace."""
+        if self._down_since is None:
+            self._down_since = time.monotonic()
+            return random.uniform(0.1, 0.3)
+        outage = time.monotonic() - self._down_since
+        if has_stalled and (has_logged_in or outage > MAX_RECONNECT_SECONDS):  # the server may just be slow
+            self._patience = min(2 * self._patience, MAX_STALL_SECONDS)
+        return min(max(1.0, outage / 10), MAX_RECONNECT_SECONDS) * random.uniform(0.8, 1.0)
+
+    def _rest(self, seconds: float) -> None:
+        """Keeps the lease, or another daemon would try the same wrong password at once."""
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0 and not self._shutdown.asked.wait(min(left, _MAX_WAIT_SECONDS)):
+            with suppress(LeaseLost, StoreUnavailable):
+                self._lease.keep()
+
+    def _report(self, activity: Activity, cause: str = "") -> None:
+        before = self._state
+        if before is None or (before.activity, before.cause) != (activity, cause):
+            if before is not None:
+                metrics.IMAP_ACCOUNTS.labels(before.activity).dec()
+            metrics.IMAP_ACCOUNTS.labels(activity).inc()
+            is_fault = activity in (Activity.UNREACHABLE, Activity.REFUSED, Activity.FAILING)
+            metrics.ERRORS.labels("imap").inc(is_fault)
+            details = {"cause": cause} if cause else {}
+            (log.error if is_fault else log.info)("imap", account=self._account.name, state=activity, **details)
+            self._state = AccountState(self._account.name, self._user, activity, time.time(), cause)
+            self._is_state_saved = False
+        if self._state and not self._is_state_saved and activity is not Activity.STANDBY:
+            with suppress(StoreUnavailable):
+                with self.engine.store.writing() as connection:
+                    marks.save_account_state(connection, self._state)
+                self._is_state_saved = True

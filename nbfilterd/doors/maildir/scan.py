@@ -1,0 +1,174 @@
+"""Compare one user's Maildir with how it was, and report what has turned up where.
+
+Each folder's mark holds a checksum of every file name dealt with. It is stored after the report, which may be repeated.
+"""
+
+import time
+from array import array
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from zlib import crc32
+
+from msgspec import Struct
+
+from nbfilterd.common import log, metrics
+from nbfilterd.common.batches import batches
+from nbfilterd.common.domain import Role
+from nbfilterd.engine.core import Engine
+from nbfilterd.engine.placements.rule import NEW_MAIL_SLACK_SECONDS, Event, Sighting, key_of, keywords_among
+from nbfilterd.engine.placements.tracker import MAX_MESSAGE_BYTES, MoveTracker, first_look_size
+from nbfilterd.mail.stamp import stamped_verdict
+from nbfilterd.mailbox.maildir import files
+from nbfilterd.mailbox.maildir.files import MessageFile, Unreadable
+from nbfilterd.store import marks
+from nbfilterd.store.placements import Keywords
+
+MAX_ARRIVALS = 5000
+"""Of more messages than this in one folder at once, as in a migration, only the newest are read."""
+
+_KINDS = (Keywords.NONE, Keywords.JUNK, Keywords.NOT_JUNK)
+
+
+class _Folder(Struct, array_like=True):
+    role: Role
+    inode: int  # a renamed folder keeps it
+    checksums: bytes = b""
+
+
+class _Mark(Struct):
+    began_at: float
+    looked_at: float
+    folders: dict[bytes, _Folder]  # directory names need not be text
+
+
+class Scan:
+    """One look. `check_in` is called now and then, and raises to end it."""
+
+    def __init__(self, engine: Engine, address: str, maildir: Path, check_in: Callable[[], None]) -> None:
+        user = engine.config.users.name(address)
+        self._mark = f"maildir {address!a}"  # aliases give one user several
+        self._engine, self._user, self._maildir, self._check_in = engine, user, maildir, check_in
+        self._settings = engine.config.folders
+        self._tracker = MoveTracker(engine, user, self._settings, self._load)
+        self._unreadable: dict[MessageFile, str] = {}
+        self._missed: set[MessageFile] = set()
+
+    def run(self, roles: dict[str, Role], changed: Collection[str]) -> None:
+        """`uses` has every folder; only those that have `changed`, or are new, are listed."""
+        with self._engine.store.reading() as connection:
+            before = marks.load(connection, self._user, self._mark, _Mark)
+        now = time.time()
+        old = (
+            {name.decode(errors="surrogateescape"): folder for name, folder in before.folders.items()} if before else {}
+        )
+        inodes = {name: (self._maildir / name).stat().st_ino for name in roles}
+        departed = [folder for name, folder in old.items() if inodes.get(name) != folder.inode]
+        folders, listings = {}, []
+        # All are listed before any is read, so a message is in two listings only if it has a copy.
+        for name, role in sorted(roles.items(), key=lambda item: item[1] in (Role.SPAM, Role.UNSURE)):
+            last, event = (
+                _history(old.get(name), _Folder(role, inodes[name]), departed) if before else (None, Event.FOUND)
+            )
+            folders[name] = _Folder(role, inodes[name], last.checksums if last else b"")
+            if role is not Role.IGNORED and (name in changed or folders[name] != old.get(name)):
+                listings.append((name, event, files.entries_in(self._maildir, name)))
+        horizon = max(before.looked_at - NEW_MAIL_SLACK_SECONDS, before.began_at) if before else now
+        found: list[Sighting[MessageFile]] = []
+        current = {}
+        for name, event, entries in listings:
+            current[name], news = self._compare(name, folders[name], entries, event)
+            if roles[name] is Role.SENT:
+                for some in batches(news, 50):
+                    self._tracker.note_sent(
+                        raw for entry, *_ in some for raw, _ in self._read(entry, files.START_BYTES)
+                    )
+            else:
+                found += self._sightings(roles[name], news, horizon)
+        if before is None:
+            self._tracker.report_day_one(found)
+        else:
+            for batch in batches(found):
+                self._tracker.report(batch)
+        for name, checksums in current.items():
+            missed = {entry.unique for entry in self._missed if entry.directory == name}
+            if missed:  # renamed while we looked: they are news next time too
+                known = set(array("I", folders[name].checksums))
+                checksums -= {_checksum(unique, each) for unique in missed for each in _KINDS} - known
+            folders[name].checksums = array("I", sorted(checksums)).tobytes()
+        self._complain()
+        if folders != old:
+            named = {name.encode(errors="surrogateescape"): folder for name, folder in folders.items()}
+            with self._engine.store.writing() as connection:
+                marks.save(connection, self._user, self._mark, _Mark(before.began_at if before else now, now, named))
+
+    def _compare(
+        self, name: str, folder: _Folder, entries: list[MessageFile], event: Event
+    ) -> tuple[set[int], list[tuple[MessageFile, Event, Keywords]]]:
+        known, named = set(array("I", folder.checksums)), files.keyword_letters(self._maildir, name)
+        letters = {letter: keyword for letter, word in named.items() if (keyword := keywords_among([word]))}
+        current, arrived, flagged = set(), {}, []
+        for entry in entries:
+            unique, _, flags = entry.name.partition(":")
+            if "T" in flags:  # deleted, as a client that moves by copying leaves it; undeleting it is no move
+                current.add(_checksum(unique))
+                continue
+            keywords = Keywords(sum({letters[flag] for flag in flags if flag in letters})) if letters else Keywords.NONE
+            current.add(checksum := _checksum(unique))
+            with_keywords = {_checksum(unique, keyword) for keyword in keywords} if keywords else None
+            if checksum not in known:
+                arrived[entry] = keywords
+            elif with_keywords and not with_keywords <= known:
+                flagged.append((entry, Event.FLAGGED, keywords))
+            if with_keywords:
+                current |= with_keywords
+        most = first_look_size(folder.role, self._settings) if event is Event.FOUND else MAX_ARRIVALS
+        newest = files.newest(self._maildir, arrived, most) if len(arrived) > most else arrived
+        return current, [*((entry, event, arrived[entry]) for entry in newest), *flagged]
+
+    def _sightings(
+        self, role: Role, news: list[tuple[MessageFile, Event, Keywords]], horizon: float
+    ) -> Iterator[Sighting[MessageFile]]:
+        for entry, event, keywords in news:
+            for start, received in self._read(entry, files.START_BYTES):
+                claims = keywords, stamped_verdict(start), "S" in entry.flags
+                yield Sighting(entry, key_of(start), role, event, received, *claims, is_old=received < horizon)
+
+    def _load(self, entries: list[MessageFile]) -> Iterator[tuple[MessageFile, bytes]]:
+        return ((entry, raw) for entry in entries for raw, _ in self._read(entry, MAX_MESSAGE_BYTES))
+
+    def _read(self, entry: MessageFile, most: int) -> list[tuple[bytes, float]]:
+        """The message, or nothing."""
+        self._check_in()
+        try:
+            return [files.read_message(self._maildir, entry, most)]
+        except FileNotFoundError:
+            self._missed.add(entry)
+        except PermissionError as fault:  # worth trying again once it is mended
+            self._missed.add(entry)
+            self._unreadable[entry] = str(fault.strerror)
+        except Unreadable as fault:
+            self._unreadable[entry] = str(fault)
+        return []
+
+    def _complain(self) -> None:
+        for cause, count in Counter(self._unreadable.values()).items():
+            example = next(entry for entry, why in self._unreadable.items() if why == cause)
+            metrics.ERRORS.labels("maildir").inc(count)
+            log.warning("unreadable", user=self._user, files=count, file=self._maildir / str(example), cause=cause)
+
+
+def _history(last: _Folder | None, folder: _Folder, departed: list[_Folder]) -> tuple[_Folder | None, Event]:
+    """What we knew of this folder, under any name, and how to report the files that we did not know."""
+    renamed = next((each for each in departed if each.inode == folder.inode), None)
+    if renamed and not (last and last.inode == folder.inode):
+        return (renamed, Event.ARRIVED) if renamed.role is folder.role else (None, Event.FOUND)
+    if last is None:
+        return None, Event.ARRIVED
+    if last.role is not folder.role:
+        return None, Event.FOUND
+    return last, Event.ARRIVED if last.inode == folder.inode else Event.RELISTED
+
+
+def _checksum(unique: str, keyword: Keywords = Keywords.NONE) -> int:
+    return crc32(unique.encode(errors="surrogateescape"), keyword)

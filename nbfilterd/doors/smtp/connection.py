@@ -1,0 +1,165 @@
+"""One LMTP or SMTP client. aiosmtpd runs the dialogue; the commands that carry mail are ours.
+
+Its own would refuse long lines, DSN options and odd addresses for good, and answer LMTP's DATA only once.
+"""
+
+import asyncio
+import sys
+import time
+from typing import ClassVar
+
+from aiosmtpd.smtp import SMTP
+
+from nbfilterd.common import log, metrics
+from nbfilterd.config.doors import NextHop, Relay
+from nbfilterd.doors.listen import Client, Clients
+from nbfilterd.doors.smtp.data import PIECE_BYTES, DataReader
+from nbfilterd.doors.smtp.envelope import HOSTNAME, OK, Destination, Party, Reply
+from nbfilterd.doors.smtp.transaction import OUR_FAULT, Transaction
+from nbfilterd.engine.service import Service
+
+_NEVER = 10**8  # seconds. aiosmtpd's timer would run out during a slow upload, so `Clients` watches for silence.
+_TURNED_AWAY = f"421 4.3.2 {HOSTNAME} is not taking this connection\r\n".encode()
+_TOO_LARGE = Reply(452, "4.3.4 The message is larger than the filter's max_message_mb")
+
+
+class Connection(SMTP, Client):
+    door: ClassVar[str]
+    greetings: ClassVar[tuple[str, ...]]
+    command_size_limit = 4096
+    line_length_limit = PIECE_BYTES  # of commands; it also sizes the read buffer
+
+    def __init__(self, settings: Relay, service: Service, clients: Clients, destination: Destination) -> None:
+        super().__init__(
+            self, enable_SMTPUTF8=True, hostname=HOSTNAME, ident=f"{self.door.upper()} nbfilterd", timeout=_NEVER
+        )
+        self._settings, self._service, self._clients, self._destination = settings, service, clients, destination
+        self._is_greeted = False
+        self._transaction: Transaction | None = None
+
+    def __dir__(self) -> list[str]:
+        """aiosmtpd looks through this for commands, on every connection. Naming ours is quick, and leaves out AUTH."""
+        return [f"smtp_{verb}" for verb in (*self.greetings, "MAIL", "RCPT", "DATA", "RSET", "NOOP", "VRFY", "QUIT")]
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        if self._clients.admit(self, transport, _TURNED_AWAY):
+            super().connection_made(transport)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if self.session is not None:
+            self._clients.release(self)
+            self._end_transaction()
+            super().connection_lost(error)
+
+    def data_received(self, data: bytes) -> None:
+        self.heard_at = time.monotonic()
+        super().data_received(data)
+
+    async def push(self, status: str | bytes) -> None:
+        if isinstance(status, str):  # aiosmtpd's own replies quote the client
+            status = str(Reply(int(status[:3]), status[4:])).encode()
+        await super().push(status)
+
+    async def handle_exception(self, error: Exception) -> str:
+        metrics.ERRORS.labels(self.door).inc()
+        log.error("command-failed", door=self.door, cause=log.cause(error))
+        return str(OUR_FAULT)
+
+    async def smtp_HELO(self, hostname: str) -> None:
+        await self._greet([HOSTNAME])
+
+    async def smtp_EHLO(self, hostname: str) -> None:
+        # No SIZE: a client would bounce what is over it, where we would rather have it wait.
+        offers = [HOSTNAME, "PIPELINING", "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES"]
+        next_hop = self._settings.destination
+        await self._greet([*offers, "DSN"] if isinstance(next_hop, NextHop) and not next_hop.is_lmtp else offers)
+
+    smtp_LHLO = smtp_EHLO
+
+    async def smtp_MAIL(self, arg: str | None) -> None:
+        if not self._is_greeted or self._transaction:
+            await self._reply(Reply(503, f"5.5.1 Send {'RSET' if self._is_greeted else self.greetings[0]} first"))
+        elif (sender := Party.parse("FROM:", arg)) is None:
+            await self._reply(Reply(501, "5.5.4 Syntax: MAIL FROM:<address>"))
+        else:
+            self._transaction = Transaction(self.door, self._service, self._destination.begin(sender))
+            await self._reply(OK)
+
+    async def smtp_RCPT(self, arg: str | None) -> None:
+        if self._transaction is None:
+            await self._reply(Reply(503, "5.5.1 Send MAIL first"))
+        elif (recipient := Party.parse("TO:", arg)) is None or not recipient.address:
+            await self._reply(Reply(501, "5.5.4 Syntax: RCPT TO:<address>"))
+        else:
+            await self._reply(await self._transaction.add(recipient))
+
+    async def smtp_RSET(self, arg: str) -> None:
+        self._end_transaction()
+        await self._reply(OK)
+
+    async def smtp_DATA(self, arg: str) -> None:
+        transaction = self._transaction
+        if transaction is None or not transaction.recipients:
+            await self._reply(Reply(503, "5.5.1 No recipient has been accepted"))
+            return
+        await self._reply(Reply(354, "End with <CR><LF>.<CR><LF>"))
+        raw = await self._read_message()
+        if raw is None:
+            log.warning("deferred", door=self.door, cause="the message is larger than max_message_mb")
+        self.is_working = True
+        try:
+            replies = await self._deliver(transaction, raw)
+        finally:
+            self.heard_at, self.is_working = time.monotonic(), False
+            self._end_transaction()
+        await self._reply(*replies)
+
+    async def _deliver(self, transaction: Transaction, raw: bytes | None) -> list[Reply]:
+        raise NotImplementedError
+
+    async def _read_message(self) -> bytes | None:
+        self.is_receiving = True
+        data = DataReader(self._settings.max_message_mb << 20)
+        while (next_commands := data.feed(await self._reader.read(sys.maxsize))) is None:
+            if self._reader.at_eof():
+                raise ConnectionResetError
+        if next_commands:
+            self._reader.feed_data(next_commands)  # the read above took everything, so the order is kept
+        self.is_receiving = False
+        return data.message()
+
+    async def _greet(self, lines: list[str]) -> None:
+        self._end_transaction()
+        self._is_greeted = True
+        await self.push(("".join(f"250-{line}\r\n" for line in lines[:-1]) + f"250 {lines[-1]}").encode())
+
+    async def _reply(self, *replies: Reply) -> None:
+        await self.push("\r\n".join(map(str, replies)).encode())
+
+    def _end_transaction(self) -> None:
+        if self._transaction:
+            self._transaction.end()
+        self._transaction = None
+
+
+class LmtpConnection(Connection):
+    """Each recipient has their own verdict and their own reply."""
+
+    door, greetings = "lmtp", ("LHLO",)
+
+    async def _deliver(self, transaction: Transaction, raw: bytes | None) -> list[Reply]:
+        if raw is None:
+            return [_TOO_LARGE] * len(transaction.recipients)
+        return await transaction.deliver(raw, is_personal=True)
+
+
+class SmtpConnection(Connection):
+    """One reply stands for all recipients: 250 only if each has the message, and 4xx if any might have it later."""
+
+    door, greetings = "smtp", ("EHLO", "HELO")
+
+    async def _deliver(self, transaction: Transaction, raw: bytes | None) -> list[Reply]:
+        if raw is None:
+            return [_TOO_LARGE]
+        replies = await transaction.deliver(raw, is_personal=False)
+        return [min(replies, key=lambda reply: (reply.is_success, reply.code))]

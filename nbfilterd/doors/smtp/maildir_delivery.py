@@ -1,0 +1,87 @@
+"""Delivery straight into Maildirs: whose Maildir, which folder, and what to answer. The disk is used from threads."""
+
+import asyncio
+import errno
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from nbfilterd.common import log, metrics
+from nbfilterd.common.domain import Verdict
+from nbfilterd.config.maildir_path import MaildirPath
+from nbfilterd.doors.smtp.envelope import OK, Party, Reply
+from nbfilterd.engine.placements.tracker import note_filing
+from nbfilterd.engine.service import Service
+from nbfilterd.mailbox import folders
+from nbfilterd.mailbox.maildir import names
+from nbfilterd.mailbox.maildir.writing import write_message
+
+MAX_WRITERS = 16
+
+_UNKNOWN = Reply(550, "5.1.1 No such user here")
+_FULL = Reply(452, "4.3.1 No room for the message; try again later")
+_UNWRITABLE = Reply(451, "4.3.0 The mailbox cannot be written; try again later")
+
+
+class Maildirs:
+    """It keeps nothing between the steps of a transaction, so it is its own Delivery."""
+
+    def __init__(self, path: MaildirPath, service: Service) -> None:
+        self._path, self._service = path, service
+        self._threads = ThreadPoolExecutor(MAX_WRITERS, "maildir")
+
+    def begin(self, sender: Party) -> "Maildirs":
+        return self
+
+    def end(self) -> None:
+        pass
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False)
+
+    async def add(self, recipient: Party) -> Reply:
+        if not self._path.is_per_user:
+            return OK
+        return await self._on_disk(recipient, self._look_up)
+
+    async def send(self, raw: bytes, filed_as: Verdict | None, recipients: list[Party]) -> list[Reply]:
+        return [await self._on_disk(each, partial(self._write, each, raw, filed_as)) for each in recipients]
+
+    async def _on_disk(self, recipient: Party, work: Callable[[Path], Reply]) -> Reply:
+        if (home := self._home(recipient.address)) is None:
+            return _UNKNOWN
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work, home)
+        except OSError as fault:
+            metrics.ERRORS.labels("delivery").inc()
+            log.error("deferred", maildir=home / self._path.in_home, cause=log.cause(fault))
+            return _FULL if fault.errno in (errno.ENOSPC, errno.EDQUOT) else _UNWRITABLE
+
+    def _home(self, address: str) -> Path | None:
+        users = self._service.config.users
+        user = users.name(address)
+        local, _, domain = user.rpartition("@") if "@" in user else (user, "", users.default_domain or "")
+        return self._path.home(local, (domain or address.partition("@")[2]).lower())
+
+    def _look_up(self, home: Path) -> Reply:
+        try:
+            if home.is_dir():
+                return OK
+        except OSError as fault:
+            if fault.errno != errno.ENAMETOOLONG:
+                raise
+        self._path.root.stat()  # with the root gone, as when a volume is missing, nobody is known to be unknown
+        return _UNKNOWN
+
+    def _write(self, recipient: Party, raw: bytes, filed_as: Verdict | None, home: Path) -> Reply:
+        maildir, config = home / self._path.in_home, self._service.config
+        directory = names.directory_for(maildir, filed_as, config.folders) if filed_as else ""
+        if directory and config.maildir:  # so that a rescue teaches, even if it comes before the watch has looked
+            role = folders.role_of(folders.path_of(names.folder_name(directory), "."), config.folders)
+            note_filing(self._service.engine, config.users.name(recipient.address), raw, role.broad)
+        root = self._path.root
+        if not self._path.is_per_user:
+            root = home = next(path for path in (maildir, *maildir.parents) if path.exists())
+        write_message(root, home, maildir, directory, raw)
+        return OK

@@ -1,0 +1,76 @@
+"""One message between MAIL and its last reply: whose model judges it, and who gets which copy."""
+
+import asyncio
+import re
+from functools import partial
+
+from nbfilterd.common import log, metrics
+from nbfilterd.common.domain import SHARED, Judgement
+from nbfilterd.doors.smtp.envelope import Delivery, Party, Reply
+from nbfilterd.engine.service import Service
+from nbfilterd.mail.raw import header_values
+from nbfilterd.mail.stamp import stamp
+
+MAX_RECIPIENTS = 1000
+OUR_FAULT = Reply(451, "4.3.0 The filter failed; try again later")
+
+_QUEUE_ID = re.compile(rb"\sid ([\w-]{1,40})")
+_TRACE_BYTES = 4096
+
+
+def _queue_id(raw: bytes) -> str:
+    """The mail server's own name for the message, which it writes in the Received line on top."""
+    found = _QUEUE_ID.search(b"".join(header_values(raw[:_TRACE_BYTES], "Received")[:1]))
+    return found[1].decode() if found else ""
+
+
+class Transaction:
+    def __init__(self, door: str, service: Service, delivery: Delivery) -> None:
+        self._door, self._service, self._delivery = door, service, delivery
+        self.recipients: list[Party] = []
+
+    async def add(self, recipient: Party) -> Reply:
+        if len(self.recipients) >= MAX_RECIPIENTS:
+            return Reply(452, "4.5.3 Too many recipients")
+        reply = await self._delivery.add(recipient)
+        if reply.is_success:
+            self.recipients.append(recipient)
+        return reply
+
+    async def deliver(self, raw: bytes, *, is_personal: bool) -> list[Reply]:
+        """A reply for each recipient. Unless `is_personal`, the shared model judges mail for several users."""
+        replies = [OUR_FAULT] * len(self.recipients)
+        try:
+            observe = self._service.config.scoring.observe
+            for judgement, places in (await self._judge(raw, is_personal)).items():
+                copy = stamp(raw, judgement, observe) if judgement else raw
+                filed_as = judgement.verdict if judgement and judgement.is_judged and not observe else None
+                answers = await self._delivery.send(copy, filed_as, [self.recipients[place] for place in places])
+                for place, answer in zip(places, answers, strict=True):
+                    replies[place] = answer
+        except Exception as fault:  # those who have their copy still hear so
+            metrics.ERRORS.labels(self._door).inc()
+            log.error("delivery-failed", door=self._door, cause=log.cause(fault))
+        return replies
+
+    def end(self) -> None:
+        self._delivery.end()
+
+    async def _judge(self, raw: bytes, is_personal: bool) -> dict[Judgement | None, list[int]]:
+        """The recipients' places in the envelope, by verdict. Those who opted out have none."""
+        users = self._service.config.users
+        names = [users.name(recipient.address) for recipient in self.recipients]
+        judged = [name for name in dict.fromkeys(names) if not users.is_opted_out(name)]
+        judge = partial(self._service.judge, raw, door=self._door, queue_id=_queue_id(raw))
+        if is_personal and len(judged) > 1:
+            found = await asyncio.gather(*map(judge, judged))
+        elif judged:
+            user = judged[0] if len(judged) == 1 else SHARED
+            found = [await judge(user)] * len(judged)
+        else:
+            found = []
+        judgements = dict(zip(judged, found, strict=True))
+        places: dict[Judgement | None, list[int]] = {}
+        for place, name in enumerate(names):
+            places.setdefault(judgements.get(name), []).append(place)
+        return places

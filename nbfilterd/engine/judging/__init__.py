@@ -1,0 +1,1 @@
+"""The one way from a message and its envelope to a verdict."""

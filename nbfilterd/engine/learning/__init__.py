@@ -1,0 +1,1 @@
+"""From a labelled message to a stored lesson."""

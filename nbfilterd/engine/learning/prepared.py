@@ -1,0 +1,24 @@
+"""The part of learning that needs no store: it can run in another process, or before a lock is taken."""
+
+from typing import NamedTuple
+
+from nbfilterd.engine.models.cache import StoreTokenizer
+from nbfilterd.mail.identity import identity
+from nbfilterd.mail.reader import read_excerpts
+from nbfilterd.tokens.tokens import Tokens
+
+
+class Prepared(NamedTuple):
+    identity: bytes
+    packed_excerpt: bytes
+    tokens: Tokens
+    edition: bytes  # the name of the tokenizer that made the tokens
+
+    def tokens_for(self, edition: StoreTokenizer) -> Tokens:
+        return self.tokens if edition.name == self.edition else edition.tokens_of(self.packed_excerpt)
+
+
+def prepare_all(raws: list[bytes], edition: StoreTokenizer) -> list[Prepared]:
+    excerpts = read_excerpts(raws)
+    read = zip(map(identity, raws), excerpts, edition.tokenizer.tokenize_all(excerpts), strict=True)
+    return [Prepared(found, excerpt.pack(), tokens, edition.name) for found, excerpt, tokens in read]

@@ -1,0 +1,121 @@
+"""Learn whole folders. A first pass finds what is new, so that only those messages are tokenized and learned."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from nbfilterd.common.batches import batches
+from nbfilterd.common.domain import Label, Origin, Outcome, Reason, Verdict
+from nbfilterd.engine.core import Engine
+from nbfilterd.engine.learning.prepared import Prepared, prepare_all
+from nbfilterd.engine.learning.session import foresee
+from nbfilterd.mail.identity import identity
+from nbfilterd.mail.stamp import read_stamp
+from nbfilterd.sources import Item, Skip, Unreadable
+from nbfilterd.sources.reading import read_all, survey
+from nbfilterd.store import history, lessons, placements
+
+LESSONS_PER_TRANSACTION = 1000
+_LOG_SLACK_BYTES = 128 << 20
+
+_SKIPPING_OUTCOMES = {Outcome.OUTRANKED: Skip.CORRECTED, Outcome.WITHDRAWN: Skip.WITHDRAWN}
+
+
+@dataclass
+class Summary:
+    learned: Counter[Label] = field(default_factory=Counter)
+    relabelled: int = 0
+    known: int = 0
+    skipped: Counter[Skip] = field(default_factory=Counter)
+    faults: list[tuple[Item, Unreadable]] = field(default_factory=list)
+
+    def count(self, outcome: Outcome, label: Label) -> None:
+        if outcome in _SKIPPING_OUTCOMES:
+            self.skipped[_SKIPPING_OUTCOMES[outcome]] += 1
+        self.learned[label] += outcome is Outcome.LEARNED
+        self.relabelled += outcome is Outcome.RELABELLED
+        self.known += outcome is Outcome.KNOWN
+
+    def skip(self, item: Item, why: Unreadable) -> None:
+        self.skipped[why.skip] += 1
+        if why.is_fault:
+            self.faults.append((item, why))
+
+
+class _Candidate(NamedTuple):
+    identity: bytes
+    is_stamped_spam: bool
+    label: Label
+    item: Item
+
+
+def train(
+    engine: Engine,
+    user: str,
+    items: Mapping[Label, Sequence[Item]],
+    include_filed: bool = False,
+    advance: Callable[[int], None] = lambda _: None,
+) -> Summary:
+    """`advance` is told how many more of the items are done with. What was committed stays if this is cut short."""
+    summary = Summary()
+    edition = engine.models.current(user).edition
+    # Hashes mix spam and ham evenly, as the SVM needs, and the same way however the folders were given.
+    candidates = sorted(_candidates(items, summary), key=lambda candidate: candidate.identity)
+    wanted = list(_new_lessons(engine, user, candidates, include_filed, summary))
+    advance(sum(map(len, items.values())) - len(wanted))
+    messages = read_all([each.item for each in wanted], partial(prepare_all, edition=edition))
+    for batch in batches(zip(wanted, messages, strict=True), LESSONS_PER_TRANSACTION):
+        with engine.teaching(user, tidy=False) as session:
+            session.recall(message.identity for _, message in batch if isinstance(message, Prepared))
+            for candidate, message in batch:
+                if isinstance(message, Prepared):
+                    summary.count(session.learn(message, candidate.label, Origin.TRAINED), candidate.label)
+                else:
+                    summary.skip(candidate.item, message)
+        advance(len(batch))
+        engine.tidy(user, engine.models.current(user).top, _LOG_SLACK_BYTES)
+    engine.tidy(user, engine.models.current(user).top)
+    return summary
+
+
+def _candidates(items: Mapping[Label, Sequence[Item]], summary: Summary) -> Iterator[_Candidate]:
+    labelled = [(label, item) for label, group in items.items() for item in group]
+    for (label, item), found in zip(labelled, survey([item for _, item in labelled], _glance), strict=True):
+        if isinstance(found, Unreadable):
+            summary.skip(item, found)
+        else:
+            yield _Candidate(*found, label, item)
+
+
+def _new_lessons(
+    engine: Engine, user: str, candidates: list[_Candidate], include_filed: bool, summary: Summary
+) -> Iterator[_Candidate]:
+    given = {label: {each.identity for each in candidates if each.label is label} for label in Label}
+    both, every = given[Label.SPAM] & given[Label.HAM], given[Label.SPAM] | given[Label.HAM]
+    with engine.store.reading() as connection:
+        known = lessons.find(connection, user, every)
+        withdrawn = history.withdrawn_labels(connection, user, every)
+        filed = placements.filed_as_spam(connection, list(given[Label.SPAM]))
+    filed |= {each.identity for each in candidates if each.is_stamped_spam and each.label is Label.SPAM}
+    taken: set[bytes] = set()
+    for candidate in candidates:
+        found, _, label, _ = candidate
+        outcome = (
+            Outcome.KNOWN if found in taken else foresee(known.get(found), withdrawn.get(found), label, Origin.TRAINED)
+        )
+        if found in both:
+            summary.skipped[Skip.BOTH_LABELS] += 1
+        elif outcome not in (Outcome.LEARNED, Outcome.RELABELLED):
+            summary.count(outcome, label)
+        elif found in filed and not include_filed:
+            summary.skipped[Skip.FILED] += 1
+        else:
+            taken.add(found)
+            yield candidate
+
+
+def _glance(raw: bytes) -> tuple[bytes, bool]:
+    stamp = read_stamp(raw)
+    return identity(raw), stamp is not None and stamp.verdict is Verdict.SPAM and stamp.reason is not Reason.OBSERVE

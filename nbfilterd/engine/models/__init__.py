@@ -1,0 +1,1 @@
+"""Loading models from the store, following their logs, and working them out from their lessons."""

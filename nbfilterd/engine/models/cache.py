@@ -1,0 +1,171 @@
+"""The models that this process has loaded, and the tokenizer that they were made with.
+
+A user's model is loaded on demand and dropped when idle. Loading one never writes to the store.
+"""
+
+import threading
+import time
+from collections import OrderedDict
+from functools import lru_cache
+from hashlib import blake2b
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import Connection
+
+from nbfilterd.common.domain import SHARED, StoreUnavailable
+from nbfilterd.config.text import Text
+from nbfilterd.engine.models.loading import LoadedModel, catch_up
+from nbfilterd.mail.excerpt import Excerpt
+from nbfilterd.model.model import Layers
+from nbfilterd.model.trainer import WINDOW
+from nbfilterd.store import Store, changes, settings
+from nbfilterd.store.snapshots import Snapshots
+from nbfilterd.tokens.spec import VERSION, TokenizerSpec
+from nbfilterd.tokens.tokenizer import Tokenizer
+from nbfilterd.tokens.tokens import Tokens
+
+MAX_LOADED_USERS = 200
+IDLE_SECONDS = 600
+
+
+class StoreTokenizer:
+    """A tokenizer, with a name that tells whether tokens made earlier still fit the store."""
+
+    def __init__(self, spec: TokenizerSpec) -> None:
+        self.tokenizer = Tokenizer(spec)
+        self.text = msgspec.json.encode(spec).decode()
+        self.name = blake2b(self.text.encode(), digest_size=8).digest()
+        # Each lesson steps the same few recent ones again.
+        self.recent_tokens_of = lru_cache(maxsize=2 * WINDOW)(self.tokens_of)
+
+    def tokens_of(self, packed_excerpt: bytes) -> Tokens:
+        try:
+            return self.tokenizer.tokenize(Excerpt.unpack(packed_excerpt))
+        except ValueError as fault:
+            raise StoreUnavailable(f"a stored lesson is damaged ({fault}); `nbfilterd db rebuild` drops it") from None
+
+
+def stored_tokenizer(connection: Connection) -> StoreTokenizer | None:
+    """The store's tokenizer; None if this release does not have it."""
+    stored = settings.get(connection, settings.TOKENIZER)
+    is_ours = stored is not None and msgspec.json.decode(stored).get("version") == VERSION
+    return StoreTokenizer(msgspec.json.decode(stored, type=TokenizerSpec)) if stored and is_ours else None
+
+
+class UserModels(NamedTuple):
+    """All that scoring for one user needs, as of one moment."""
+
+    edition: StoreTokenizer
+    shared: LoadedModel
+    own: LoadedModel | None = None
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.edition.tokenizer
+
+    @property
+    def top(self) -> LoadedModel:
+        """The model that this user's lessons go into."""
+        return self.own or self.shared
+
+    @property
+    def layers(self) -> Layers:
+        has_lessons = self.own is not None and (self.own.model.spam or self.own.model.ham)
+        return Layers(self.shared.model, self.top.model if has_lessons else None)
+
+
+class ModelCache:
+    """Thread-safe."""
+
+    def __init__(self, store: Store, text: Text) -> None:
+        self.store, self._text = store, text
+        self.snapshots = Snapshots(store.backend.cache_folder)
+        self._lock = threading.Lock()
+        self._site: UserModels | None = None
+        self._stored_spec = ""
+        self._users: OrderedDict[str, tuple[LoadedModel, float]] = OrderedDict()
+
+    def loaded(self, user: str) -> UserModels | None:
+        """Whatever is in memory, however old. Never touches the store."""
+        with self._lock:
+            if self._site is None or user == SHARED:
+                return self._site
+            if user not in self._users:
+                return None
+            held, _ = self._users.pop(user)
+            self._users[user] = held, time.monotonic()
+            return self._site._replace(own=held)
+
+    def current(self, user: str) -> UserModels:
+        """With every lesson that has been committed."""
+        before = self.loaded(user)
+        if self._site is None:
+            self.open()
+        with self.store.reading() as connection:
+            stamps = changes.last_stamps(connection, user)
+            is_quiet = before is not None and stamps == (before.shared.position.stamp, before.top.position.stamp)
+            if before is not None and is_quiet and not before.top.is_due_a_snapshot:
+                return before
+            view = self.catch_up(connection, user)
+        if before is None and view.top.is_due_a_snapshot:
+            self.save(user, view.top)
+        return view
+
+    def open(self) -> None:
+        """A new store takes the config's text options; from then on only a rebuild changes them."""
+        with self.store.reading() as connection:
+            if settings.get(connection, settings.TOKENIZER) is not None:
+                return
+        edition = StoreTokenizer(TokenizerSpec.from_settings(self._text))
+        with self.store.writing() as connection:
+            settings.put_if_absent(connection, settings.TOKENIZER, edition.text)
+
+    def catch_up(self, connection: Connection, user: str) -> UserModels:
+        """As `current`, inside the caller's transaction."""
+        stored_spec = settings.get(connection, settings.TOKENIZER)
+        with self._lock:
+            site = self._site if stored_spec == self._stored_spec else None
+            own, _ = self._users.get(user, (None, 0.0))
+        if stored_spec is None:
+            self._site = None
+            raise StoreUnavailable(f"store {self.store.name} was replaced by a new one; try again")
+        edition = site.edition if site else stored_tokenizer(connection)
+        if edition is None:
+            raise StoreUnavailable(
+                f"store {self.store.name} was made with another release's tokenizer; "
+                "run `nbfilterd db rebuild`, or restart `nbfilterd serve`"
+            )
+        view = UserModels(
+            edition,
+            catch_up(connection, SHARED, site.shared if site else None, self.snapshots),
+            None if user == SHARED else catch_up(connection, user, own, self.snapshots),
+        )
+        with self._lock:
+            if site is None:
+                self._users.clear()
+            self._stored_spec, self._site = stored_spec, view._replace(own=None)
+        self.keep(user, view)
+        return view
+
+    def keep(self, user: str, view: UserModels) -> None:
+        """Remember the user's model as it is in this view."""
+        with self._lock:
+            if self._site is None or self._site.edition is not view.edition:
+                return
+            if user == SHARED:
+                self._site = view
+                return
+            self._users.pop(user, None)
+            self._users[user] = view.top, time.monotonic()
+            if len(self._users) > MAX_LOADED_USERS:
+                self._users.popitem(last=False)
+
+    def save(self, user: str, held: LoadedModel) -> None:
+        self.snapshots.save(user, held.position, held.model.total(), held.model.dense)
+
+    def drop_idle(self) -> None:
+        with self._lock:
+            for user, (_, used_at) in list(self._users.items()):
+                if used_at < time.monotonic() - IDLE_SECONDS:
+                    del self._users[user]

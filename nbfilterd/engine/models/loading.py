@@ -1,0 +1,61 @@
+"""Bring one model in memory up to the end of its log, by the shortest way, and keep that way short for others."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from nbfilterd.common.domain import SHARED
+from nbfilterd.model.model import Change, Model, combine
+from nbfilterd.store import changes
+from nbfilterd.store.changes import START, LogRow, Position
+from nbfilterd.store.snapshots import Snapshots
+
+MAX_UNSAVED_BYTES = 2 << 20
+"""With more log than this after its snapshot, a model is due a new one."""
+
+_SOONER = 8
+"""The shared model is due its first one sooner: without it, each process would hold the dense weights by itself."""
+
+
+class LoadedModel(NamedTuple):
+    """A model as of one position in its log."""
+
+    model: Model
+    position: Position = START
+    saved: Position = START  # of the snapshot that it grew from
+    unsaved_bytes: int = 0
+
+    @property
+    def is_due_a_snapshot(self) -> bool:
+        is_first = self.model.dense is not None and self.saved == START
+        return self.unsaved_bytes > MAX_UNSAVED_BYTES // (_SOONER if is_first else 1)
+
+    def plus(self, change: Change, entries: list[LogRow]) -> "LoadedModel":
+        unsaved = self.unsaved_bytes + sum(entry.size for entry in entries)
+        return LoadedModel(self.model.plus(change), entries[-1].position, self.saved, unsaved)
+
+
+def catch_up(connection: Connection, user: str, held: LoadedModel | None, snapshots: Snapshots) -> LoadedModel:
+    for start in _starting_points(user, held, snapshots):
+        entries = changes.after(connection, user, start.position)
+        if entries is not None:
+            break
+    if entries:
+        start = start.plus(combine(changes.read(connection, user, entries)), entries)
+    if user == SHARED and start.model.dense is None:
+        return start._replace(model=replace(start.model, dense=start.model.dense_weights()))
+    return start
+
+
+def _starting_points(user: str, held: LoadedModel | None, snapshots: Snapshots) -> Iterator[LoadedModel]:
+    """Best first. A snapshot that we do not hold yet comes first, as its memory is shared between processes."""
+    position, model = snapshots.load(user) or (START, Model())
+    snapshot = LoadedModel(model, position, position)
+    if held is not None and position in (held.saved, START):
+        yield held
+    yield snapshot
+    if held is not None:
+        yield held
+    yield LoadedModel(Model())

@@ -1,0 +1,1 @@
+"""From what watchers see in folders to lessons."""

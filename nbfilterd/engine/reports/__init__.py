@@ -1,0 +1,1 @@
+"""What people ask of the filter: why, how well, and what lately."""

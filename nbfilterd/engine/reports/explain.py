@@ -1,0 +1,194 @@
+"""Why a message gets its verdict, as plain data. Names in it are text from mail: escape them before showing them."""
+
+import math
+from collections import defaultdict
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nbfilterd.common.domain import Reason, Verdict
+from nbfilterd.engine.core import Engine, answered_if_spam
+from nbfilterd.mail.excerpt import Excerpt
+from nbfilterd.mail.reader import read_excerpt
+from nbfilterd.model.model import Layers
+from nbfilterd.model.tally import Keys
+from nbfilterd.scoring import combined, robinson, svm
+from nbfilterd.scoring.case import Case
+from nbfilterd.scoring.clues import Floats
+from nbfilterd.scoring.textbook import naive_bayes
+from nbfilterd.scoring.verdict import judge_case
+from nbfilterd.tokens.tokens import Spellings
+
+SHOWN_CLUES = 15
+
+
+class Kind(StrEnum):
+    CLUE = "clue"  # one token; every other kind is a sum
+    WEAKER = "weaker"
+    FEATURES = "features"
+    PRIOR = "prior"
+    ABSENT = "absent"
+    UNSEEN = "unseen"
+    SHARED = "shared"
+
+
+class Contribution(Struct, frozen=True, omit_defaults=True):
+    kind: Kind
+    name: str
+    weight: float  # log odds: positive is toward spam
+    spam: int | None = None  # how many lessons hold a clue
+    ham: int | None = None
+
+
+class Explanation(Struct, frozen=True):
+    verdict: Verdict
+    reason: Reason
+    scorer: str
+    score: float
+    log_odds: float  # of the score, and the sum of the parts' weights
+    ham_cutoff: float
+    spam_cutoff: float
+    robinson: float  # I = (1 + H - S) / 2
+    h: float
+    s: float
+    margin: float  # the SVM's
+    spam_lessons: int
+    ham_lessons: int
+    parts: list[Contribution]  # the strongest clues first, then the sums
+
+
+def explain(
+    engine: Engine,
+    message: bytes | Excerpt,
+    user: str,
+    scorer: str | None = None,
+    most: int | None = SHOWN_CLUES,
+    own_only: bool = False,
+) -> Explanation:
+    """Shows the shared model's words, unless `own_only` has the user's own model judge alone.
+
+    `most` limits the clues that are listed one by one.
+    """
+    case, spellings, whole = _judge(engine, message, user, scorer, own_only)
+    return replace(whole, parts=_parts(case, spellings, most))
+
+
+def explain_privately(engine: Engine, message: bytes | Excerpt, user: str, most: int = SHOWN_CLUES) -> Explanation:
+    """For a user, who may not see the shared model: it holds other people's words.
+
+    Clues and counts are what the user's own lessons alone say. All the rest is one rounded sum, which tells about as
+    much as the message's verdict header. Pass only mail that the user was sent, never text that they can vary.
+    """
+    case, spellings, whole = _judge(engine, message, user, None, own_only=False)
+    own = case.layers.own
+    parts = _parts(Case.of(case.tokens, Layers(own), case.settings), spellings, most) if own else []
+    log_odds = round(whole.log_odds, 2)
+    shared = Contribution(Kind.SHARED, "the shared model", log_odds - sum(part.weight for part in parts))
+    return replace(
+        whole,
+        **{name: round(getattr(whole, name), 4) for name in ("score", "robinson")},
+        **{name: round(getattr(whole, name), 2) for name in ("h", "s", "margin")},
+        log_odds=log_odds,
+        spam_lessons=own.spam if own else 0,
+        ham_lessons=own.ham if own else 0,
+        parts=[*parts, shared],
+    )
+
+
+def _judge(
+    engine: Engine, message: bytes | Excerpt, user: str, scorer: str | None, own_only: bool
+) -> tuple[Case, Spellings, Explanation]:
+    view, settings = engine.models.current(user), engine.scoring(scorer)
+    excerpt = read_excerpt(message) if isinstance(message, bytes) else message
+    case = Case.of(view.tokenizer.tokenize(excerpt), Layers(view.top.model) if own_only else view.layers, settings)
+    judgement = judge_case(case)
+    if not own_only:
+        judgement = engine.spare_reply(judgement, answered_if_spam(excerpt, judgement), user)
+    whole = Explanation(
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        scorer=settings.scorer,
+        score=judgement.score,
+        log_odds=judgement.rank,
+        ham_cutoff=settings.cutoffs.ham,
+        spam_cutoff=settings.cutoffs.spam,
+        robinson=judgement.robinson,
+        h=case.robinson.h,
+        s=case.robinson.s,
+        margin=svm.margin(case.tokens, case.layers),
+        spam_lessons=case.layers.spam,
+        ham_lessons=case.layers.ham,
+        parts=[],
+    )
+    return case, view.tokenizer.spell(excerpt), whole
+
+
+class _Weighed(NamedTuple):
+    """A score's log odds, shared out. The arrays run in step."""
+
+    keys: Keys
+    weights: Floats
+    spam: Floats
+    ham: Floats
+    sums: list[Contribution]
+
+
+def _parts(case: Case, spellings: Spellings, most: int | None) -> list[Contribution]:
+    if case.settings.scorer in naive_bayes.MODELS:
+        weighed = _weigh_words(case)
+    else:
+        weighed = _weigh_robinson(case) if case.settings.scorer == "robinson" else _weigh_with_svm(case, spellings)
+    clues = [
+        Contribution(Kind.CLUE, spellings.clues[key], weight, int(spam), int(ham))
+        for key, weight, spam, ham in zip(*(column.tolist() for column in weighed[:4]), strict=True)
+        if weight
+    ]
+    clues.sort(key=lambda clue: -abs(clue.weight))
+    weaker = [] if most is None else [clue.weight for clue in clues[most:]]
+    to_spam, to_ham = [weight for weight in weaker if weight > 0], [weight for weight in weaker if weight < 0]
+    sums = [
+        Contribution(Kind.WEAKER, f"weaker clues toward spam: {len(to_spam)}", sum(to_spam)),
+        Contribution(Kind.WEAKER, f"weaker clues toward ham: {len(to_ham)}", sum(to_ham)),
+        *weighed.sums,
+    ]
+    return clues[:most] + [part for part in sums if part.weight]
+
+
+def _weigh_words(case: Case) -> _Weighed:
+    words = naive_bayes.Words.of_case(case)
+    by_word, prior, rest = (logs[..., 0] - logs[..., 1] for logs in naive_bayes.MODELS[case.settings.scorer](words))
+    sums = [
+        Contribution(Kind.PRIOR, "the share of spam in the lessons", float(prior)),
+        Contribution(Kind.ABSENT, "words that the message lacks", float(rest))
+        if case.settings.scorer == "bernoulli"
+        else _unseen(float(rest)),
+    ]
+    return _Weighed(words.keys, by_word, words.messages[:, 0], words.messages[:, 1], sums)
+
+
+def _weigh_robinson(case: Case) -> _Weighed:
+    """I is no sum. Its log odds have the sign of the sum of the clues' own, so they are shared out in proportion."""
+    clues, options = case.clues(), case.settings.robinson
+    used, f, (unseen,) = robinson.choose(clues, options)
+    odds, unseen_odds = np.log(f / (1 - f)), unseen * math.log(options.assumed / (1 - options.assumed))
+    scale = case.robinson.log_odds / total if (total := float(odds.sum()) + unseen_odds) else 0
+    return _Weighed(clues.keys[used], odds * scale, clues.spam[used], clues.ham[used], [_unseen(unseen_odds * scale)])
+
+
+def _weigh_with_svm(case: Case, spellings: Spellings) -> _Weighed:
+    """A token that is both a clue and a feature is shown once, with both weights."""
+    clues = case.clues()
+    parts = combined.svm_parts(case, clues) if case.settings.scorer == "svm" else combined.parts(case, clues)
+    features: defaultdict[str, float] = defaultdict(float)
+    for feature, weight in zip(case.tokens.features.tolist(), parts.features.tolist(), strict=True):
+        features[spellings.features[feature]] += weight
+    weights = parts.clues + [features.pop(spellings.clues[key], 0.0) for key in clues.keys.tolist()]
+    rest = Contribution(Kind.FEATURES, "the SVM's character sequences and markup", sum(features.values()))
+    return _Weighed(clues.keys, weights, clues.spam, clues.ham, [rest])
+
+
+def _unseen(weight: float) -> Contribution:
+    return Contribution(Kind.UNSEEN, "words that no lesson holds", weight)

@@ -1,0 +1,126 @@
+"""What a person does with a recent verdict: find it, teach it, take that back. Calls with an engine block."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
+
+from nbfilterd.common.domain import SHARED, Judgement, Label, Origin, Outcome, Reason, Role, Verdict
+from nbfilterd.engine.core import Engine
+from nbfilterd.engine.learning.prepared import Prepared
+from nbfilterd.engine.service import Service
+from nbfilterd.engine.upkeep.undo import Undone, undo
+from nbfilterd.mail.excerpt import Excerpt
+from nbfilterd.mail.identity import identity as identity_of
+from nbfilterd.store import lessons, reviews
+from nbfilterd.store.lessons import Lesson
+from nbfilterd.store.reviews import Census, Record, Scope
+
+T = TypeVar("T")
+
+PAGE_SIZE = 50
+
+
+class ReviewService(Service, Protocol):
+    """What the daemon offers the review page, beyond what every door gets."""
+
+    def refile(self, user: str, identity: bytes, role: Role) -> bool | None:
+        """Move a message, teaching nothing. False: it was not found. None: no mailbox is within reach. Blocks."""
+
+    async def run_job(self, work: Callable[[Engine], T]) -> T:
+        """Long work, in a process of its own. `work` is pickled."""
+
+
+class ReviewItem(NamedTuple):
+    """A message that was judged lately, or learned, or both."""
+
+    user: str
+    identity: bytes
+    packed_excerpt: bytes
+    record: Record | None
+    lesson: Lesson | None
+
+    @property
+    def excerpt(self) -> Excerpt:
+        try:
+            return Excerpt.unpack(self.packed_excerpt)
+        except ValueError:
+            return Excerpt()  # one damaged row must not hide the page; `db check` reports it
+
+
+def record_of(user: str, raw: bytes, excerpt: Excerpt, judgement: Judgement) -> Record:
+    searched = f"{excerpt.header('from')} {excerpt.header('subject')}".casefold()
+    verdict, reason, score, *_ = judgement
+    return Record(user, identity_of(raw), time.time(), verdict, reason, score, searched, excerpt.pack())
+
+
+def judged(engine: Engine, scope: Scope, skipped: int) -> tuple[Census, list[ReviewItem]]:
+    """A page of verdicts, those that wait for a decision first. The census is of all three verdicts."""
+    with engine.store.reading() as connection:
+        census = reviews.census(connection, scope._replace(verdict=None))
+        waiting = census.waiting if scope.verdict in (None, Verdict.UNSURE) else 0
+        total = census.verdicts[scope.verdict] if scope.verdict else census.verdicts.total()
+        records: list[Record] = []
+        for is_waiting, start, end in ((True, 0, waiting), (False, waiting, total)):
+            first, last = max(skipped, start), min(skipped + PAGE_SIZE, end)
+            if first < last:
+                records += reviews.newest(
+                    connection, scope, waiting=is_waiting, skipped=first - start, most=last - first
+                )
+        taught = {
+            user: lessons.find(connection, user, [record.identity for record in records if record.user == user])
+            for user in {record.user for record in records}
+        }
+    return census, [
+        ReviewItem(each.user, each.identity, each.excerpt, each, taught[each.user].get(each.identity))
+        for each in records
+    ]
+
+
+def learned(engine: Engine, user: str, skipped: int) -> tuple[int, list[ReviewItem]]:
+    """How many lessons a model has, and a page of them, newest first."""
+    with engine.store.reading() as connection:
+        page = lessons.newest(connection, user, most=skipped + PAGE_SIZE)[skipped:]
+        found = lessons.with_excerpts(connection, user, page)
+        entries = [ReviewItem(user, lesson.identity, packed, None, lesson) for lesson, packed in found]
+        return lessons.census(connection, user).total(), entries
+
+
+def find(engine: Engine, user: str, identity: bytes, since: float) -> ReviewItem | None:
+    with engine.store.reading() as connection:
+        record = reviews.find(connection, user, identity, since)
+        lesson = lessons.find(connection, user, [identity]).get(identity)
+        if record:
+            return ReviewItem(user, identity, record.excerpt, record, lesson)
+        found = lessons.with_excerpts(connection, user, [lesson] if lesson else [])
+        return next((ReviewItem(user, identity, packed, None, lesson) for _, packed in found), None)
+
+
+def teach(engine: Engine, entry: ReviewItem, label: Label) -> Outcome:
+    """The same lesson as the whole message would give, since lessons are made from the excerpt alone."""
+    edition = engine.models.current(entry.user).edition
+    message = Prepared(entry.identity, entry.packed_excerpt, edition.tokens_of(entry.packed_excerpt), edition.name)
+    with engine.teaching(entry.user) as session:
+        is_first_answer = session.lesson(entry.identity) is None  # a change of mind is no second mistake of ours
+        return session.learn(message, label, Origin.CORRECTION, _verdict(entry) if is_first_answer else None)
+
+
+def take_back(entry: ReviewItem, engine: Engine) -> Undone | None:
+    """Refits the model, which can take long."""
+    if entry.lesson is None:
+        return None
+    # A trusted user's correction reaches the shared model a moment before their own.
+    with engine.store.reading() as connection:
+        repeated = lessons.find(connection, SHARED, [entry.identity]).get(entry.identity)
+    is_repeated = repeated is not None and repeated.teacher == entry.user
+    since = min(entry.lesson.learned_at, repeated.learned_at if repeated and is_repeated else time.time())
+    return next((each for each in undo(engine, entry.user, since, {entry.identity}) if each.user == entry.user), None)
+
+
+def place_of(entry: ReviewItem) -> Role:
+    """Where the message belongs: by its lesson, or else by its verdict."""
+    kind = entry.lesson.label if entry.lesson else _verdict(entry)
+    return {"spam": Role.SPAM, "unsure": Role.UNSURE}.get(kind or "", Role.ORDINARY)
+
+
+def _verdict(entry: ReviewItem) -> Verdict | None:
+    return entry.record.verdict if entry.record and entry.record.reason is not Reason.UNTRAINED else None

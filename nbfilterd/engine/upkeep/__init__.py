@@ -1,0 +1,1 @@
+"""Work on the store as a whole: undo, expiry, checks, rebuilds and restores."""

@@ -1,0 +1,62 @@
+"""Keep the store bounded: old lessons expire by age and by number, and old bookkeeping with them."""
+
+import time
+from collections.abc import Sequence
+
+from nbfilterd.common.domain import DAY, SHARED, Label, Origin
+from nbfilterd.common.parallel import Mapper, in_this_process
+from nbfilterd.config.site import Storage
+from nbfilterd.engine.core import Engine
+from nbfilterd.engine.upkeep.rebuild import refresh_snapshots
+from nbfilterd.engine.upkeep.undo import refit_models
+from nbfilterd.store import history, lessons, tables
+from nbfilterd.store.lessons import Lesson
+
+KEPT_OF_EACH_CLASS = 500
+
+# Expiry refits the whole model, so a routine run waits until that is worth it.
+_GRACE_DAYS = 30
+_GRACE_SHARE = 0.05
+
+
+def expired(newest_first: Sequence[Lesson], most: int, settings: Storage, now: float) -> list[Lesson]:
+    by_label = [[lesson for lesson in newest_first if lesson.label is label] for label in Label]
+
+    def is_too_old(lesson: Lesson) -> bool:
+        days = settings.correction_days if lesson.origin is Origin.CORRECTION else settings.lesson_days
+        return lesson.learned_at < now - days * DAY
+
+    too_old = {lesson for group in by_label for lesson in group[KEPT_OF_EACH_CLASS:] if is_too_old(lesson)}
+    # Under a small limit each class still keeps a part, so that the model never has only one.
+    kept = min(KEPT_OF_EACH_CLASS, most // 4)
+    spare = [lesson for group in by_label for lesson in group[kept:] if lesson not in too_old]
+    spare.sort(key=lambda lesson: (lesson.origin is Origin.CORRECTION, lesson.learned_at))
+    return [*too_old, *spare[: max(0, len(newest_first) - len(too_old) - most)]]
+
+
+def expire(
+    engine: Engine, routine: bool = False, mapper: Mapper = in_this_process, now: float | None = None
+) -> dict[str, int]:
+    """Returns how many lessons each model lost."""
+    settings, now = engine.config.store, now or time.time()
+    engine.models.open()
+    with engine.store.writing() as connection:
+        tables.prune(connection, now - settings.placement_days * DAY, settings.max_placements)
+        sizes = lessons.sizes(connection)
+    lost = {}
+    for user, size in sizes.items():
+        most = settings.max_shared_lessons if user == SHARED else settings.max_user_lessons
+        if size <= min(KEPT_OF_EACH_CLASS, most):
+            continue
+        with engine.store.changing(user) as connection:
+            found = lessons.newest(connection, user)
+            if routine and not expired(found, int(most * (1 + _GRACE_SHARE)), settings, now - _GRACE_DAYS * DAY):
+                continue
+            if not (gone := expired(found, most, settings, now)):
+                continue
+            history.withdraw(connection, user, gone)
+            lessons.remove(connection, user, [lesson.identity for lesson in gone])
+            refit_models(engine, connection, [user], mapper)
+        refresh_snapshots(engine, [user])
+        lost[user] = len(gone)
+    return lost

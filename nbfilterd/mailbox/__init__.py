@@ -1,0 +1,1 @@
+"""Users' mailboxes: what each folder is for, and the Maildir format."""

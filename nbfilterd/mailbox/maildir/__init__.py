@@ -1,0 +1,1 @@
+"""The Maildir++ format: its folder names, and reading and writing its files."""

@@ -1,0 +1,129 @@
+"""Read a Maildir++ as Dovecot and Courier keep it. Nothing here writes, and nothing follows a link out of it."""
+
+import heapq
+import os
+import re
+import stat
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from nbfilterd.common.domain import Role
+from nbfilterd.config.mailboxes import Folders
+from nbfilterd.mail.identity import BODY_WINDOW
+from nbfilterd.mail.raw import MAX_HEADER_BYTES
+from nbfilterd.mailbox.folders import path_of, role_of
+from nbfilterd.mailbox.maildir.names import folder_name
+
+SUBDIRECTORIES = ("new", "cur")  # in the order that a message passes them, so that a listing cannot miss it
+START_BYTES = MAX_HEADER_BYTES + 2 * BODY_WINDOW  # enough to give a message's identity
+
+_MAX_KEYWORD_FILE_BYTES = 16 * 1024
+_WRITING_SECONDS = 10  # some programs write in place, and not in tmp
+_PACKED = {
+    **dict.fromkeys((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"Dovecot-LZ4"), "compressed"),
+    b"CRYPTED": "encrypted",
+}
+_starts_with_a_field = re.compile(rb"(?:\xef\xbb\xbf)?(?:From |[!-9;-~]+[ \t]*:)").match
+
+
+class Unreadable(Exception):
+    """Its text says why."""
+
+
+class MessageFile(NamedTuple):
+    """A message file."""
+
+    directory: str  # of its folder: "" or ".Junk"
+    subdirectory: str
+    name: str
+
+    def __str__(self) -> str:
+        return os.path.join(*self)  # noqa: PTH118
+
+    @property
+    def unique(self) -> str:
+        return self.name.partition(":")[0]
+
+    @property
+    def flags(self) -> str:
+        return self.name.partition(":2,")[2]
+
+
+def folders_in(maildir: Path, settings: Folders) -> dict[str, Role]:
+    """By directory name. A linked directory is another name for a folder, or somebody else's."""
+    with os.scandir(maildir) as entries:
+        names = [entry.name for entry in entries if entry.name[0] == "." and entry.is_dir(follow_symlinks=False)]
+    return {name: role_of_directory(name, settings) for name in ("", *sorted(names))}
+
+
+def role_of_directory(directory: str, settings: Folders) -> Role:
+    return role_of(path_of(folder_name(directory), "."), settings)
+
+
+def entries_in(maildir: Path, directory: str) -> list[MessageFile]:
+    found = []
+    for subdirectory in SUBDIRECTORIES:
+        with suppress(FileNotFoundError):
+            names = os.listdir(maildir / directory / subdirectory)  # noqa: PTH208 - makes no Path for each message
+            found += [MessageFile(directory, subdirectory, name) for name in names if name[0] != "."]
+    return found
+
+
+def keyword_letters(maildir: Path, directory: str) -> dict[str, str]:
+    """The keyword that each letter stands for in this folder's file names."""
+    try:
+        listing = _read(maildir, (directory, "dovecot-keywords"), _MAX_KEYWORD_FILE_BYTES)[0].decode("latin-1")
+    except (FileNotFoundError, Unreadable):
+        return {}
+    return {chr(ord("a") + int(index)): name for index, name in re.findall(r"(?m)^(1?\d|2[0-5]) (\S+)", listing)}
+
+
+def read_message(maildir: Path, entry: MessageFile, most: int) -> tuple[bytes, float]:
+    """Its first bytes, and when it was received. Raises FileNotFoundError if it is gone or not yet written."""
+    raw, received = _read(maildir, entry, most)
+    if not raw and received > time.time() - _WRITING_SECONDS:
+        raise FileNotFoundError(entry.name)
+    for magic, kind in _PACKED.items():
+        if raw.startswith(magic):
+            raise Unreadable(f"it is {kind}; use the IMAPSieve recipe or an [[imap]] account")
+    if not _starts_with_a_field(raw):
+        raise Unreadable("it does not start with a mail header")
+    return raw, received
+
+
+def _read(maildir: Path, parts: tuple[str, ...], most: int) -> tuple[bytes, float]:
+    try:
+        with opened(maildir, *parts) as descriptor:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise Unreadable("it is not a plain file")
+            return os.read(descriptor, min(most, status.st_size)), status.st_mtime
+    except (FileNotFoundError, PermissionError):
+        raise
+    except OSError as fault:
+        raise Unreadable(fault.strerror) from None
+
+
+@contextmanager
+def opened(maildir: Path, *parts: str) -> Iterator[int]:
+    """A user can plant links and pipes in a Maildir, and we may have the right to read everybody's."""
+    descriptor = os.open(maildir, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for part in filter(None, parts):
+            parent, descriptor = descriptor, os.open(part, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
+            os.close(parent)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def newest(maildir: Path, entries: Collection[MessageFile], most: int) -> list[MessageFile]:
+    def received(entry: MessageFile) -> float:
+        with suppress(OSError):
+            return os.lstat(f"{maildir}/{entry}").st_mtime
+        return 0.0
+
+    return heapq.nlargest(most, entries, received)

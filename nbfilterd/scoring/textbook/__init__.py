@@ -1,0 +1,1 @@
+"""The textbook naive Bayes scorers, for comparison and for teaching."""
