@@ -1,10 +1,12 @@
 """Where each token of some spaced texts starts."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from nbfilterd.tokens.splitting import BYTE_KINDS, GAP, LETTER, MARK, spaced
@@ -20,6 +22,17 @@ _BLANK_MARKS = bytes(ord(" ") if kind == MARK else byte for byte, kind in enumer
 _NEW_LINE = f"\n{LINE_MARK}".encode()
 
 
+class Sections(Struct):
+    """Where one message's tokens lie among those of its batch."""
+
+    whole: slice
+    headers: slice
+    links: slice
+    text: slice  # the subject and the body
+    subject_pairs: slice
+    body_pairs: slice
+
+
 class Cut(NamedTuple):
     """Words and punctuation marks, in order."""
 
@@ -27,6 +40,17 @@ class Cut(NamedTuple):
     starts: NDArray[np.intp]  # in the letters
     is_word: NDArray[np.bool_]
     bounds: list[int]  # where each text's tokens start, and where the last one's end
+
+    @property
+    def sizes(self) -> list[int]:
+        return list(map(sub, self.bounds[1:], self.bounds))
+
+    def sections(self, counts: Iterable[int]) -> Iterator[Sections]:
+        """Of messages with so many texts: each header, the links, the subject's words, the subject and the body."""
+        for first, last in pairwise(accumulate(counts, initial=0)):
+            start, (links, words, subject, body, end) = self.bounds[first], self.bounds[last - 4 : last + 1]
+            pairs = slice(subject, body - 1), slice(body, end - 1)
+            yield Sections(slice(start, end), slice(start, links), slice(links, words), slice(subject, end), *pairs)
 
 
 def cut(texts: Sequence[bytes]) -> Cut:

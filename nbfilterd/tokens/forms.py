@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Protocol
 from zlib import crc32
 
@@ -69,11 +69,8 @@ class Hashed(Form):
         data = b"".join(texts)
         keys: Keys = np.ndarray(len(data), "<u4", data + bytes(_GRAM), strides=1).copy()  # aligned
         keys ^= _salt(label)
-        groups, start = [], 0
-        for length in map(len, texts):
-            groups.append(keys[start : start + max(length - _GRAM + 1, 0)])
-            start += length
-        return groups
+        spans = pairwise(accumulate(map(len, texts), initial=0))
+        return [keys[start : max(end - _GRAM + 1, start)] for start, end in spans]
 
 
 class Spelled(Form):

@@ -1,11 +1,10 @@
-"""From Excerpts to Tokens. `_plans` says which kinds of token each scorer gets.
+"""From Excerpts to Tokens. `_token_groups` says which kinds of token each scorer gets.
 
 Several messages go through each numpy call together, as a call costs more than its work on one message.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,8 @@ from nbfilterd.tokens import evidence
 from nbfilterd.tokens.cutting import cut, marked_lines, without_marks
 from nbfilterd.tokens.disguises import unmask
 from nbfilterd.tokens.forms import Form, Hashed, Spelled
+from nbfilterd.tokens.groups import TokenGroups, feature_indexes, tokens_of
 from nbfilterd.tokens.options import TextOptions
-from nbfilterd.tokens.plan import Plan, feature_indexes, tokens_of
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.splitting import spaced
 from nbfilterd.tokens.tokens import Spellings, Tokens
@@ -24,14 +23,14 @@ from nbfilterd.tokens.tokens import Spellings, Tokens
 HEADER_GRAM_BYTES = 1000
 TEXT_GRAM_BYTES = 600
 
-_BYTES_AT_ONCE = 48 * 1024  # arrays of this much text stay in the processor's cache
+_BATCH_BYTES = 48 * 1024  # arrays of this much text stay in the processor's cache
 _HASHED, _SPELLED = Hashed(), Spelled()
 
 
-class _Sheet(NamedTuple):
+class _Material(NamedTuple):
     """All of a message that becomes tokens."""
 
-    texts: list[bytes]  # each header, then the links, the subject's words, the subject and the body
+    texts: list[bytes]  # in the order that Sections expects
     labels: list[str]  # of those
     facts: list[str]
     markup: list[str]
@@ -47,15 +46,15 @@ class Tokenizer:
         self._options = TextOptions(spec)
 
     def tokenize(self, excerpt: Excerpt) -> Tokens:
-        return tokens_of(_plans([self._sheet(excerpt)], _HASHED))[0]
+        return tokens_of(_token_groups([self._material(excerpt)], _HASHED))[0]
 
     def tokenize_all(self, excerpts: Iterable[Excerpt]) -> list[Tokens]:
-        handfuls = _handfuls(list(map(self._sheet, excerpts)))
-        return [tokens for sheets in handfuls for tokens in tokens_of(_plans(sheets, _HASHED))]
+        batches = _batches(list(map(self._material, excerpts)))
+        return [tokens for batch in batches for tokens in tokens_of(_token_groups(batch, _HASHED))]
 
     def spell(self, excerpt: Excerpt) -> Spellings:
-        sheets = [self._sheet(excerpt)]
-        (keys,), (spelled,) = _plans(sheets, _HASHED), _plans(sheets, _SPELLED)
+        batch = [self._material(excerpt)]
+        (keys,), (spelled,) = _token_groups(batch, _HASHED), _token_groups(batch, _SPELLED)
         indexes = feature_indexes(np.concatenate(keys.all_features))
         # Where two features share an index, the earlier one names it.
         return Spellings(
@@ -63,12 +62,12 @@ class Tokenizer:
             dict(zip(indexes[::-1].tolist(), np.concatenate(spelled.all_features)[::-1], strict=True)),
         )
 
-    def _sheet(self, excerpt: Excerpt) -> _Sheet:
+    def _material(self, excerpt: Excerpt) -> _Material:
         subject, body = unmask(excerpt.header("subject")), unmask(excerpt.text)
         headers = evidence.header_lines(excerpt)
         names, values = zip(*headers, strict=True) if headers else ((), ())
         framed = f"| {self._options.apply(subject)} |"  # with the bars, pairs tell how it starts and ends
-        return _Sheet(
+        return _Material(
             [
                 *marked_lines(values),
                 without_marks(spaced(f" {evidence.link_text(excerpt)}")),
@@ -84,49 +83,31 @@ class Tokenizer:
         )
 
 
-def _handfuls(sheets: list[_Sheet]) -> Iterator[list[_Sheet]]:
+def _batches(materials: list[_Material]) -> Iterator[list[_Material]]:
     first = size = 0
-    for number, sheet in enumerate(sheets):
-        length = sum(map(len, sheet.texts))
-        if size and size + length > _BYTES_AT_ONCE:
-            yield sheets[first:number]
+    for number, material in enumerate(materials):
+        length = sum(map(len, material.texts))
+        if size and size + length > _BATCH_BYTES:
+            yield materials[first:number]
             first, size = number, 0
         size += length
-    if sheets:
-        yield sheets[first:]
+    if materials:
+        yield materials[first:]
 
 
-def _plans(sheets: Sequence[_Sheet], form: Form) -> list[Plan]:
-    texts, labels, all_facts, all_markup, header_starts, text_starts = zip(*sheets, strict=True)
+def _token_groups(batch: Sequence[_Material], form: Form) -> list[TokenGroups]:
+    texts, labels, all_facts, all_markup, header_starts, text_starts = zip(*batch, strict=True)
     pieces = cut(list(chain(*texts)))
-    bounds = pieces.bounds
-    tokens = form.labelled(form.tokens(pieces), list(chain(*labels)), list(map(sub, bounds[1:], bounds)))
+    tokens = form.labelled(form.tokens(pieces), list(chain(*labels)), pieces.sizes)
     pairs = form.pairs(tokens)
     subject_pairs = form.under("subject", pairs)
-    by_sheet = zip(
-        map(len, texts),
-        form.facts(all_facts),
-        form.facts(all_markup),
-        form.grams("headers", header_starts),
-        form.grams("text", text_starts),
-        strict=True,
-    )
-    plans, last = [], 0
-    for number_of_texts, facts, markup, header_grams, text_grams in by_sheet:
-        start, last = bounds[last], last + number_of_texts
-        links, subject_words, subject, body, end = bounds[last - 4 : last + 1]
-        text = tokens[subject:end]
-        plans.append(
-            Plan(
-                words=text.compress(pieces.is_word[subject:end]),
-                clues=(tokens[start:end], subject_pairs[subject : body - 1], pairs[body : end - 1], facts),
-                features=(
-                    (1, text),
-                    (1, tokens[start:links]),
-                    (0.5, np.concatenate((tokens[links:subject_words], facts, markup))),
-                    (1, header_grams),
-                    (1, text_grams),
-                ),
-            )
-        )
-    return plans
+    grams = form.grams("headers", header_starts), form.grams("text", text_starts)
+    found = []
+    for at, facts, markup, header_grams, text_grams in zip(
+        pieces.sections(map(len, texts)), form.facts(all_facts), form.facts(all_markup), *grams, strict=True
+    ):
+        text, structure = tokens[at.text], np.concatenate((tokens[at.links], facts, markup))
+        clues = tokens[at.whole], subject_pairs[at.subject_pairs], pairs[at.body_pairs], facts
+        features = (1, text), (1, tokens[at.headers]), (0.5, structure), (1, header_grams), (1, text_grams)
+        found.append(TokenGroups(text.compress(pieces.is_word[at.text]), clues, features))
+    return found

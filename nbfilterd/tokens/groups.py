@@ -17,7 +17,7 @@ SMALL_GROUP = 30
 _SPARE_BITS = np.array(32 - FEATURE_BITS, np.uint32)
 
 
-class Plan(NamedTuple):
+class TokenGroups(NamedTuple):
     """One message's tokens, by what they are for."""
 
     words: Group
@@ -29,26 +29,21 @@ class Plan(NamedTuple):
         return [group for _, group in self.features]
 
 
-def tokens_of(plans: Sequence[Plan]) -> list[Tokens]:
-    clues: list[Group] = []
-    features: list[Group] = []
-    sizes = [0]
-    for plan in plans:
-        clues += plan.clues
-        features += plan.all_features
-        sizes.append(sum(map(len, plan.clues)))
-    keys, bounds = np.concatenate(clues + features), list(accumulate([*sizes, *map(len, features)]))
-    feature_indexes(keys[bounds[len(plans)] :])
+def tokens_of(messages: Sequence[TokenGroups]) -> list[Tokens]:
+    clues = [group for message in messages for group in message.clues]
+    features = [group for message in messages for _, group in message.features]
+    sizes = [sum(map(len, message.clues)) for message in messages]
+    keys, bounds = np.concatenate(clues + features), list(accumulate([0, *sizes, *map(len, features)]))
+    feature_indexes(keys[bounds[len(messages)] :])
     keys, bounds = _distinct(keys, bounds)
-    found, first = [], len(plans)
-    for number, plan in enumerate(plans):
-        groups = bounds[first : first + len(plan.features) + 1]
-        first += len(plan.features)
-        sizes = list(map(sub, groups[1:], groups))
-        values = np.array(_values(plan, sizes), np.float32).repeat(sizes)
-        found.append(
-            Tokens(keys[bounds[number] : bounds[number + 1]], plan.words, keys[groups[0] : groups[-1]], values)
-        )
+    found, first = [], len(messages)
+    for number, message in enumerate(messages):
+        edges = bounds[first : first + len(message.features) + 1]
+        first += len(message.features)
+        sizes = list(map(sub, edges[1:], edges))
+        values = np.array(_values(message, sizes), np.float32).repeat(sizes)
+        own_clues = keys[bounds[number] : bounds[number + 1]]
+        found.append(Tokens(own_clues, message.words, keys[edges[0] : edges[-1]], values))
     return found
 
 
@@ -71,10 +66,10 @@ def _distinct(keys: Keys, bounds: list[int]) -> tuple[Keys, list[int]]:
     return keys.take(places), places.searchsorted(starts).tolist()
 
 
-def _values(plan: Plan, sizes: list[int]) -> list[float]:
+def _values(message: TokenGroups, sizes: list[int]) -> list[float]:
     """For each group, the value that scales it alone, and the whole to length 1."""
     squares, total = [], 0.0
-    for (share, _), size in zip(plan.features, sizes, strict=True):
+    for (share, _), size in zip(message.features, sizes, strict=True):
         squares.append(square := share / (size + SMALL_GROUP))
         total += square * size
     return [math.sqrt(square / total) for square in squares]
