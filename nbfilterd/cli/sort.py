@@ -8,8 +8,8 @@ from nbfilterd.cli.app import App
 from nbfilterd.common.domain import Judgement, NbfilterdError, Verdict
 from nbfilterd.common.log import printable
 from nbfilterd.doors.imap.connect import clear_errors
-from nbfilterd.doors.imap.lease import LeaseLost
-from nbfilterd.doors.imap.once import Pass
+from nbfilterd.doors.imap.once import SortingPass
+from nbfilterd.engine.placements.lease import LeaseLost
 from nbfilterd.mail.fields import decode_value
 from nbfilterd.mail.raw import header_values
 
@@ -38,7 +38,7 @@ def sort(app: App, account: str, existing: bool, dry_run: bool) -> None:
         counts[judgement.verdict if judgement.is_judged else judgement.reason] += 1
         click.echo(printable(f"{judgement.verdict:6} {judgement.score:.4f} {uid:6} {folder:8} {subject}"))
 
-    one_pass = Pass(app.engine, settings, tell)
+    one_pass = SortingPass(app.engine, settings, tell)
     try:
         (one_pass.preview if dry_run else one_pass.sort)(existing)
     except LeaseLost as fault:

@@ -182,5 +182,5 @@ def test_authorize_saves_a_private_token(site, secure):
 
 
 def test_the_oauth_library_is_not_imported_until_it_is_used():
-    script = "import sys, nbfilterd.imap, nbfilterd.cli.sort; sys.exit('oauthlib' in sys.modules)"
+    script = "import sys, nbfilterd.doors.imap, nbfilterd.cli.sort; sys.exit('oauthlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

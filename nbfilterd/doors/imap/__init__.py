@@ -12,7 +12,7 @@ from nbfilterd.config.mailboxes import Folders, ImapAccount
 from nbfilterd.doors.imap.connect import check_settings, clear_errors, connected
 from nbfilterd.doors.imap.layout import INBOX, Layout
 from nbfilterd.doors.imap.refiling import refile
-from nbfilterd.doors.imap.runner import Runner, Shutdown
+from nbfilterd.doors.imap.runner import AccountThread, Shutdown
 from nbfilterd.engine.service import Service
 
 __all__ = ["check", "refile", "serve"]
@@ -30,7 +30,7 @@ async def serve(accounts: tuple[ImapAccount, ...], service: Service) -> AsyncIte
         check_settings(account)
     _share_heaps()
     shutdown = Shutdown()
-    runners = [Runner(account, service, shutdown) for account in accounts]
+    runners = [AccountThread(account, service, shutdown) for account in accounts]
     try:
         for runner in runners:
             runner.start()

@@ -45,7 +45,7 @@ class FolderStatus(NamedTuple):
     flags: tuple[str, ...] = ()
 
 
-class Message(NamedTuple):
+class ImapMessage(NamedTuple):
     uid: int
     flags: frozenset[str]  # in lower case
     received: float
@@ -83,7 +83,7 @@ def refusals() -> Iterator[None]:
         raise Refused(str(fault)) from None
 
 
-class Client(IMAPClient):  # type: ignore[misc]
+class ImapClient(IMAPClient):  # type: ignore[misc]
     def __init__(self, host: str, port: int, context: ssl.SSLContext | None, patience: float) -> None:
         super().__init__(host, port, ssl=context is not None, ssl_context=context, timeout=patience)
         # Some commands are sent in two writes, and the second would wait 40 ms for the first to be acknowledged.
@@ -147,7 +147,7 @@ class Client(IMAPClient):  # type: ignore[misc]
     def newest(self, count: int) -> list[int]:
         return sorted(self.search([f"{max(1, self._size - count + 1)}:*"]))[-count:] if self._size else []
 
-    def summaries(self, uids: Iterable[int]) -> Iterator[Message]:
+    def summaries(self, uids: Iterable[int]) -> Iterator[ImapMessage]:
         for batch in batches(uids, _MESSAGES_PER_FETCH):
             yield from self._fetch(batch)
 
@@ -156,18 +156,17 @@ class Client(IMAPClient):  # type: ignore[misc]
         for batch in batches(uids, _MESSAGES_PER_FETCH):
             yield from (message.raw for message in self._fetch(batch, "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"))
 
-    def starts(self, uids: Iterable[int]) -> Iterator[Message]:
+    def starts(self, uids: Iterable[int]) -> Iterator[ImapMessage]:
         """Each message, with enough of it to give its identity."""
         for batch in batches(uids, MAX_FETCH_BYTES // _USUAL_START_BYTES):
             for message in self._fetch(batch, f"BODY.PEEK[]<0.{_USUAL_START_BYTES}>"):
-                if len(message.raw) < _USUAL_START_BYTES or header_length(message.raw) + BODY_WINDOW <= len(
-                    message.raw
-                ):
+                size = len(message.raw)
+                if size < _USUAL_START_BYTES or header_length(message.raw) + BODY_WINDOW <= size:
                     yield message
                 else:
                     yield from self._fetch([message.uid], f"BODY.PEEK[]<0.{MAX_HEADER_BYTES + 2 * BODY_WINDOW}>")
 
-    def messages(self, uids: Iterable[int]) -> Iterator[Message]:
+    def messages(self, uids: Iterable[int]) -> Iterator[ImapMessage]:
         """Each message, up to MAX_MESSAGE_BYTES of it."""
         section = f"BODY.PEEK[]<0.{MAX_MESSAGE_BYTES}>"
         batch: list[int] = []
@@ -212,7 +211,7 @@ class Client(IMAPClient):  # type: ignore[misc]
         """Makes `idle_check` read what came in one packet with the go-ahead, which no poll would show."""
         return True
 
-    def _fetch(self, uids: Sequence[int], *section: str) -> list[Message]:
+    def _fetch(self, uids: Sequence[int], *section: str) -> list[ImapMessage]:
         """Messages that are gone, or that the server cannot read, are left out."""
         keys = [(*self.opened, uid) for uid in uids] if section else []
         strikes = max((self.strikes[key] for key in keys), default=0)
@@ -236,17 +235,17 @@ class Client(IMAPClient):  # type: ignore[misc]
         messages = (_message(uid, fields) for uid, fields in found.items() if b"RFC822.SIZE" in fields)
         return [message for message in messages if message.raw or not section]
 
-    def _fetch_halves(self, uids: Sequence[int], *section: str) -> list[Message]:
+    def _fetch_halves(self, uids: Sequence[int], *section: str) -> list[ImapMessage]:
         middle = len(uids) // 2
         return self._fetch(uids[:middle], *section) + self._fetch(uids[middle:], *section)
 
-    def _skip(self, uid: int, cause: str) -> list[Message]:
+    def _skip(self, uid: int, cause: str) -> list[ImapMessage]:
         log.warning("unreadable", host=self.host, folder=self.opened[0], uid=uid, cause=cause)
         return []
 
 
-def _message(uid: int, fields: dict[bytes, Any]) -> Message:
+def _message(uid: int, fields: dict[bytes, Any]) -> ImapMessage:
     flags = frozenset(str(flag, errors="replace").lower() for flag in fields[b"FLAGS"] if isinstance(flag, bytes))
     date = fields[b"INTERNALDATE"]
     raw = next((value for name, value in fields.items() if name.startswith(b"BODY[")), None)
-    return Message(uid, flags, date.timestamp() if date else 0.0, fields[b"RFC822.SIZE"] or 0, raw or b"")
+    return ImapMessage(uid, flags, date.timestamp() if date else 0.0, fields[b"RFC822.SIZE"] or 0, raw or b"")

@@ -14,8 +14,8 @@ from imapclient.exceptions import LoginError
 from nbfilterd.common import log
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.mailboxes import ImapAccount
-from nbfilterd.doors.imap.client import SLOW_COMMAND_SECONDS, Client, HungUp, Strikes
-from nbfilterd.doors.imap.secrets import LoginRefused, check_files, secret_of
+from nbfilterd.doors.imap.client import SLOW_COMMAND_SECONDS, HungUp, ImapClient, Strikes
+from nbfilterd.doors.imap.secrets import LoginRefused, check_files, password_of
 
 LINK_FAULTS = (OSError, imaplib.IMAP4.error)
 _MAX_HANG_UPS = 100
@@ -25,11 +25,13 @@ _TEMPORARY_CODES = ("[UNAVAILABLE]", "[LIMIT]", "[INUSE]")
 @contextmanager
 def connected(
     account: ImapAccount, strikes: Strikes | None = None, patience: float = SLOW_COMMAND_SECONDS
-) -> Iterator[Client]:
+) -> Iterator[ImapClient]:
     """`patience` is how many seconds the server may stay silent."""
-    secret = secret_of(account)
+    if account.oauth:
+        from nbfilterd.doors.imap.oauth import access_token
+    secret = access_token(account.oauth) if account.oauth else password_of(account)
     context = None if account.tls == "none" else _tls_context(account.ca_file)
-    client = Client(account.host, _port(account), context if account.tls == "implicit" else None, patience)
+    client = ImapClient(account.host, _port(account), context if account.tls == "implicit" else None, patience)
     if strikes is not None:
         client.strikes = strikes
     try:
@@ -45,13 +47,13 @@ def connected(
             client.shutdown()
 
 
-def connections(account: ImapAccount) -> Iterator[AbstractContextManager[Client]]:
+def connections(account: ImapAccount) -> Iterator[AbstractContextManager[ImapClient]]:
     """For commands: one connection after another, for as long as each ends at a message that the server cannot read."""
     strikes: Strikes = Counter()
     hang_ups = [0]
 
     @contextmanager
-    def attempt() -> Iterator[Client]:
+    def attempt() -> Iterator[ImapClient]:
         with clear_errors(account):
             try:
                 with connected(account, strikes) as client:
@@ -110,7 +112,7 @@ def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
         raise NbfilterdError(f"{ca_file}: {fault.strerror}") from None
 
 
-def _log_in(client: Client, account: ImapAccount, secret: str) -> None:
+def _log_in(client: ImapClient, account: ImapAccount, secret: str) -> None:
     username = account.username or account.name
     try:
         if account.mechanism == "oauthbearer":

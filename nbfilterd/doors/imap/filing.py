@@ -3,18 +3,20 @@
 import time
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Literal
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import Judgement, Role, Verdict
+from nbfilterd.common.domain import Judgement, Verdict
 from nbfilterd.doors.imap import mover
-from nbfilterd.doors.imap.client import Client, Message, Refused
+from nbfilterd.doors.imap.client import ImapClient, ImapMessage, Refused
 from nbfilterd.doors.imap.follow import Spot
 from nbfilterd.doors.imap.layout import INBOX, Layout
 from nbfilterd.doors.imap.progress import Move, Progress
+from nbfilterd.engine.core import Engine
+from nbfilterd.engine.placements.marks import Filing
 from nbfilterd.engine.placements.rule import Sighting
-from nbfilterd.store import Store, placements
-from nbfilterd.store.placements import Key, Placement, Placer
+from nbfilterd.engine.placements.tracker import moves_in_hand
 
 RETRY_SECONDS = 60
 """How soon a move that the server refused, as for quota, is tried again."""
@@ -22,64 +24,53 @@ RETRY_SECONDS = 60
 MAX_WAITING_MOVES = 500
 """While this many moves are being refused, further mail stays in the inbox."""
 
+_way = attrgetter("validity", "target")
+
+Judged = tuple[Sighting[Spot], Judgement]
+
 
 class Filer:
     def __init__(
-        self, account: str, user: str, store: Store, client: Client, layout: Layout, progress: Progress
+        self, account: str, user: str, engine: Engine, client: ImapClient, layout: Layout, progress: Progress
     ) -> None:
-        self._account, self._user, self._store = account, user, store
+        self._account, self._user, self._engine = account, user, engine
         self._client, self._layout, self._progress = client, layout, progress
         self._retry_at = 0.0
         self.refusal: Refused | None = None
 
-    def file(
-        self,
-        judged: Sequence[tuple[Sighting[Spot], Judgement]],
-        commit: Callable[[dict[Key, Placement]], None],
-        observe: bool,
-    ) -> list[Move]:
-        """`commit` stores the progress together with these placements. Returns the moves that were made."""
-        placed, moves = {}, []
+    def file(self, judged: Sequence[Judged], commit: Callable[[list[Filing]], None]) -> list[Move]:
+        """`commit` stores the progress together with these filings. Returns the moves that were made."""
+        filings, moves = [], []
         for verdict, group in groupby(sorted(judged, key=_verdict), _verdict):
-            sightings = [seen for seen, _ in group]
-            for seen in sightings:
-                placed[seen.key] = Placement(Role.ORDINARY, Placer.FILTER, verdict or None, seen.keywords)
-            if not verdict or observe or len(self._progress.moves) >= MAX_WAITING_MOVES:
-                continue
-            try:
-                target = self._layout.provide(verdict)
-                if target.name == INBOX:
-                    continue
-                validity, next_uid, *_ = self._client.status(target.name)
-            except Refused as refusal:
-                self.note_refusal(refusal)
-                continue
-            for seen in sightings:
-                placed[seen.key] = placed[seen.key]._replace(bound_for=target.role.broad)
-                moves.append(Move(*seen.handle, seen.key, verdict, target.name, validity, next_uid))
+            sightings, bound_for = [seen for seen, _ in group], None
+            if verdict and not self._engine.config.scoring.observe and len(self._progress.moves) < MAX_WAITING_MOVES:
+                try:
+                    if (target := self._layout.provide(verdict)).name != INBOX:
+                        place = target.name, *self._client.status(target.name)[:2]
+                        moves += [Move(*seen.handle, seen.key, verdict, *place) for seen in sightings]
+                        bound_for = target.role.broad
+                except Refused as refusal:
+                    self.note_refusal(refusal)
+            filings += [Filing(seen.key, seen.keywords, verdict or None, bound_for) for seen in sightings]
         self._progress.moves += moves
-        commit(placed)
+        commit(filings)
         return self._attempt(moves, lambda group: mover.carry_out(self._client, group))
 
     @property
     def has_moves_to_resume(self) -> bool:
         return bool(self._progress.moves) and time.monotonic() >= self._retry_at
 
-    def resume(self, observe: bool) -> None:
+    def resume(self) -> None:
         """Finish the moves that a crash, a lost link or a refusal left."""
-        with self._store.reading() as connection:
-            placed = placements.find(connection, self._user, (move.key.identity for move in self._progress.moves))
+        in_hand = moves_in_hand(self._engine, self._user, (move.key for move in self._progress.moves))
+        observe = self._engine.config.scoring.observe
 
-        def is_still_wanted(move: Move, original: Message) -> bool:
-            last = placed.get(move.key)
-            is_ours_to_move = last is not None and last.bound_for is not None and last.placer is Placer.FILTER
-            return is_ours_to_move and not (observe or original.is_read or original.is_flagged)
+        def is_still_wanted(move: Move, original: ImapMessage) -> bool:
+            return move.key in in_hand and not (observe or original.is_read or original.is_flagged)
 
         def finish(group: list[Move]) -> None:
-            if (
-                self._layout.provide(group[0].verdict).name == group[0].target
-                or group[0].target in self._layout.folders
-            ):
+            self._layout.provide(group[0].verdict)
+            if group[0].target in self._layout.folders:
                 mover.resume(self._client, group, is_still_wanted)
 
         self._attempt(self._progress.moves, finish)
@@ -103,9 +94,5 @@ class Filer:
         return done
 
 
-def _verdict(judged: tuple[Sighting[Spot], Judgement]) -> Verdict | Literal[""]:
+def _verdict(judged: Judged) -> Verdict | Literal[""]:
     return judged[1].verdict if judged[1].is_judged else ""
-
-
-def _way(move: Move) -> tuple[int, str]:
-    return move.validity, move.target

@@ -8,13 +8,13 @@ from itertools import groupby
 from msgspec import structs
 
 from nbfilterd.common.domain import DAY, Role
-from nbfilterd.doors.imap.client import Client, FolderStatus, Message, Refused
+from nbfilterd.doors.imap.client import FolderStatus, ImapClient, ImapMessage, Refused
 from nbfilterd.doors.imap.layout import INBOX, Folder, Layout
 from nbfilterd.doors.imap.progress import Cursor, Progress, explain
+from nbfilterd.engine.placements import Keywords
 from nbfilterd.engine.placements.rule import NEW_MAIL_SLACK_SECONDS, Event, Sighting, key_of, keywords_among
 from nbfilterd.engine.placements.tracker import first_look_size
 from nbfilterd.mail.stamp import stamped_verdict
-from nbfilterd.store.placements import Keywords
 
 Spot = tuple[str, int, int]
 """A folder, its UIDVALIDITY, and a UID."""
@@ -29,7 +29,7 @@ _QUIET_FOLDERS_PER_LOOK = 8
 
 
 class Follower:
-    def __init__(self, client: Client, layout: Layout, progress: Progress) -> None:
+    def __init__(self, client: ImapClient, layout: Layout, progress: Progress) -> None:
         self._client, self._layout, self._progress = client, layout, progress
         self._turn = 0
 
@@ -160,6 +160,6 @@ class Follower:
         return sorted(map(self._layout.folders.__getitem__, names), key=lambda f: f.role in (Role.SPAM, Role.UNSURE))
 
 
-def sighting(spot: Spot, role: Role, event: Event, message: Message) -> Sighting[Spot]:
+def sighting(spot: Spot, role: Role, event: Event, message: ImapMessage) -> Sighting[Spot]:
     claims = keywords_among(message.flags), stamped_verdict(message.raw), message.is_read, message.is_flagged
     return Sighting(spot, key_of(message.raw), role, event, message.received, *claims)

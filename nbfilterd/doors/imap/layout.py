@@ -7,7 +7,7 @@ from imapclient import imap_utf7
 
 from nbfilterd.common.domain import NbfilterdError, Role, Verdict
 from nbfilterd.config.mailboxes import Folders
-from nbfilterd.doors.imap.client import Client, Refused, refusals
+from nbfilterd.doors.imap.client import ImapClient, Refused, refusals
 from nbfilterd.mailbox.folders import FolderPath, destination, is_named, path_of, role_of
 
 INBOX = "INBOX"
@@ -21,7 +21,7 @@ class Folder(NamedTuple):
 
 
 class Layout:
-    def __init__(self, client: Client, settings: Folders) -> None:
+    def __init__(self, client: ImapClient, settings: Folders) -> None:
         self._client, self.settings = client, settings
         personal, *foreign = client.namespace() if client.has_capability("NAMESPACE") else (None,)
         prefixes = [prefix.decode("latin-1") for group in (personal, *foreign) for prefix, _ in group or ()]

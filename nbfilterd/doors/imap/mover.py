@@ -6,19 +6,19 @@ An original is removed only once its copy is known to exist, and only by its own
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from nbfilterd.doors.imap.client import Client, Message, refusals
+from nbfilterd.doors.imap.client import ImapClient, ImapMessage, refusals
 from nbfilterd.doors.imap.progress import Move
+from nbfilterd.engine.placements import Key
 from nbfilterd.engine.placements.rule import key_of
-from nbfilterd.store.placements import Key
 
 
-def carry_out(client: Client, moves: Sequence[Move]) -> None:
+def carry_out(client: ImapClient, moves: Sequence[Move]) -> None:
     """The first attempt at moves that share their source and target. Raises Refused if the server says no."""
     if moves and _open_source(client, moves[0]):
         _transfer(client, [move.uid for move in moves], moves[0].target)
 
 
-def resume(client: Client, moves: Sequence[Move], is_still_wanted: Callable[[Move, Message], bool]) -> None:
+def resume(client: ImapClient, moves: Sequence[Move], is_still_wanted: Callable[[Move, ImapMessage], bool]) -> None:
     """Any later attempt: the same, for moves that may have been made in whole or in part."""
     first = moves[0]
     if not _open_source(client, first):
@@ -41,7 +41,7 @@ def resume(client: Client, moves: Sequence[Move], is_still_wanted: Callable[[Mov
         _transfer(client, uncopied, first.target)
 
 
-def _copies(client: Client, moves: Sequence[Move]) -> tuple[Counter[tuple[Key, int]], Counter[tuple[Key, int]]]:
+def _copies(client: ImapClient, moves: Sequence[Move]) -> tuple[Counter[tuple[Key, int]], Counter[tuple[Key, int]]]:
     """What has reached the target since these moves began, by key and size: the live mail, and the deleted."""
     validity = client.open(moves[0].target).validity
     first_uid = min(move.target_next_uid if move.target_validity == validity else 1 for move in moves)
@@ -52,11 +52,11 @@ def _copies(client: Client, moves: Sequence[Move]) -> tuple[Counter[tuple[Key, i
     return live, deleted
 
 
-def _open_source(client: Client, move: Move) -> bool:
+def _open_source(client: ImapClient, move: Move) -> bool:
     return client.open(move.source, writable=True).validity == move.validity
 
 
-def _transfer(client: Client, uids: list[int], target: str) -> None:
+def _transfer(client: ImapClient, uids: list[int], target: str) -> None:
     if not uids:
         return
     with client.being_patient(), refusals():
@@ -67,7 +67,7 @@ def _transfer(client: Client, uids: list[int], target: str) -> None:
     _remove(client, uids)
 
 
-def _remove(client: Client, uids: list[int]) -> None:
+def _remove(client: ImapClient, uids: list[int]) -> None:
     if not uids:
         return
     with refusals():

@@ -3,24 +3,23 @@
 from collections.abc import Callable, Iterator
 
 from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import FAILED, Judgement, Label, NbfilterdError, Reason
+from nbfilterd.common.domain import FAILED, Judgement, NbfilterdError, Reason
 from nbfilterd.config.mailboxes import ImapAccount
-from nbfilterd.doors.imap.client import Client
+from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.connect import check_settings, connections
+from nbfilterd.doors.imap.filing import Judged
 from nbfilterd.doors.imap.follow import Spot
 from nbfilterd.doors.imap.layout import INBOX, decoded
-from nbfilterd.doors.imap.lease import Lease
 from nbfilterd.doors.imap.refiling import finish_refiling
-from nbfilterd.doors.imap.sorter import MESSAGES_PER_STEP, Judged, Sorter
+from nbfilterd.doors.imap.sorter import MESSAGES_PER_STEP, Sorter
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.placements.rule import Sighting, is_new_mail, may_sort_existing
-from nbfilterd.store import lessons, placements
+from nbfilterd.engine.placements.lease import Lease
 
 Told = Callable[[int, bytes, Judgement, str], None]
 """Takes each judged message's UID, bytes and judgement, and the folder that it belongs in."""
 
 
-class Pass:
+class SortingPass:
     def __init__(self, engine: Engine, account: ImapAccount, tell: Told) -> None:
         self.engine, self._account, self._tell = engine, account, tell
         self._user = engine.config.users.name(account.name)
@@ -54,7 +53,7 @@ class Pass:
 
     def sort(self, existing: bool) -> None:
         """Raises LeaseLost, having done nothing, if another process has the account."""
-        self._lease = Lease(self.engine.store, self._account.name)
+        self._lease = Lease(self.engine, self._account.name)
         self._lease.take()
         try:
             for connection in connections(self._account):
@@ -63,7 +62,7 @@ class Pass:
         finally:
             self._lease.release()
 
-    def _sort(self, client: Client, existing: bool) -> None:
+    def _sort(self, client: ImapClient, existing: bool) -> None:
         sorter = self._sorter = Sorter(self._account, self, client)
         sorter.begin()
         finish_refiling(self.engine, self._account, client)
@@ -80,7 +79,7 @@ class Pass:
         if refusal := sorter.filer.refusal:
             raise NbfilterdError(f"IMAP account {self._account.name}: some mail stays in the inbox: {refusal}")
 
-    def _sort_existing(self, client: Client) -> bool:
+    def _sort_existing(self, client: ImapClient) -> bool:
         """False if the model is untrained."""
         for judged in self._judge_inbox(client, existing=True):
             if any(judgement.reason is Reason.UNTRAINED for _, judgement in judged):
@@ -92,34 +91,17 @@ class Pass:
         is_moved = judgement.is_judged and not self.engine.config.scoring.observe
         return self._sorter.layout.target(judgement.verdict).name if is_moved else INBOX
 
-    def _judge_inbox(self, client: Client, existing: bool) -> Iterator[list[Judged]]:
+    def _judge_inbox(self, client: ImapClient, existing: bool) -> Iterator[list[Judged]]:
         sorter, status = self._sorter, client.open(INBOX)
         cursors = sorter.progress.cursors
         if INBOX not in cursors or cursors[INBOX].validity != status.validity:
             sorter.follower.reshape()
             client.open(INBOX)
         cursor = cursors[INBOX]
-        if not existing:
-            uids = sorter.follower.unread_uids(INBOX, status)
-        elif self._lease:  # what came later is new mail, which the sorter takes
-            uids = [uid for uid in client.find() if uid < max(cursor.next_uid, cursor.listed_below)]
-        else:
-            uids = client.find()
+        uids = client.find() if existing else sorter.follower.unread_uids(INBOX, status)
+        if existing and self._lease:  # what came later is new mail, which the sorter takes
+            uids = [uid for uid in uids if uid < max(cursor.next_uid, cursor.listed_below)]
         for batch in batches(uids, MESSAGES_PER_STEP):
             if client.open(INBOX).validity != cursor.validity:
                 return
-            yield sorter.judge(self._choose(sorter.follower.sightings(INBOX, batch), existing))
-
-    def _choose(self, sightings: list[Sighting[Spot]], existing: bool) -> list[Sighting[Spot]]:
-        identities = [seen.key.identity for seen in sightings]
-        with self.engine.store.reading() as connection:
-            last = placements.find(connection, self._user, identities)
-            learned = lessons.find(connection, self._user, identities)
-        if not existing:
-            return [seen for seen in sightings if is_new_mail(last.get(seen.key), seen)]
-        known_ham = {identity for identity, lesson in learned.items() if lesson.label is Label.HAM}
-        return [
-            seen
-            for seen in sightings
-            if seen.key.identity not in known_ham and may_sort_existing(last.get(seen.key), seen)
-        ]
+            yield sorter.judge(sorter.tracker().unsorted(sorter.follower.sightings(INBOX, batch), existing=existing))

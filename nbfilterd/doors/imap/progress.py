@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from nbfilterd.common.domain import Role, Verdict
+from nbfilterd.engine.placements import Key
 from nbfilterd.engine.placements.rule import Event
-from nbfilterd.store.placements import Key
 
 
 class Cursor(Struct, array_like=True):
@@ -43,10 +43,6 @@ class Progress(Struct):
     is_day_one: bool = True
     cursors: dict[str, Cursor] = {}
     moves: list[Move] = []
-
-
-def mark_name(account: str) -> str:
-    return f"imap progress {account.lower()}"
 
 
 def explain(name: str, role: Role, validity: int, departed: Mapping[str, Cursor]) -> Cursor | Event:

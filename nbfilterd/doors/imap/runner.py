@@ -11,18 +11,18 @@ from contextlib import ExitStack, suppress
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import Judgement, NbfilterdError, StoreUnavailable
 from nbfilterd.config.mailboxes import ImapAccount
-from nbfilterd.doors.imap.client import Client, HungUp, Refused, Strikes
+from nbfilterd.doors.imap.client import HungUp, ImapClient, Refused, Strikes
 from nbfilterd.doors.imap.connect import LINK_FAULTS, connected, describe
 from nbfilterd.doors.imap.filing import RETRY_SECONDS
 from nbfilterd.doors.imap.follow import Spot
-from nbfilterd.doors.imap.lease import Lease, LeaseLost
 from nbfilterd.doors.imap.refiling import finish_refiling
 from nbfilterd.doors.imap.secrets import LoginRefused
 from nbfilterd.doors.imap.sorter import Sorter, taking_turns
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.placements import AccountState, Activity
+from nbfilterd.engine.placements.lease import Lease, LeaseLost
+from nbfilterd.engine.placements.tracker import Stopped
 from nbfilterd.engine.service import Service
-from nbfilterd.store import marks
-from nbfilterd.store.marks import AccountState, Activity
 
 STALL_SECONDS = 4.0
 """A server that is silent for this long is given up for a new connection. If that stalls too, the wait doubles."""
@@ -55,16 +55,12 @@ class Shutdown:
         os.close(self._waker)
 
 
-class _Stopped(Exception):
-    pass
-
-
-class Runner(threading.Thread):
+class AccountThread(threading.Thread):
     def __init__(self, account: ImapAccount, service: Service, shutdown: Shutdown) -> None:
         super().__init__(name=f"imap {account.name}", daemon=True)
         self._account, self._service, self._shutdown = account, service, shutdown
         self._loop = asyncio.get_running_loop()
-        self._lease = Lease(service.engine.store, account.name)
+        self._lease = Lease(service.engine, account.name)
         self._strikes: Strikes = Counter()
         self._state: AccountState | None = None
         self._is_state_saved = False
@@ -86,16 +82,16 @@ class Runner(threading.Thread):
 
     def check_in(self) -> None:
         if self._shutdown.overdue.is_set():
-            raise _Stopped
+            raise Stopped
         self._lease.keep()
 
     def _check_in_before_login(self) -> None:
         if self._shutdown.asked.is_set():
-            raise _Stopped
+            raise Stopped
         self._lease.keep()
 
     def run(self) -> None:
-        with suppress(_Stopped):
+        with suppress(Stopped):
             while not self._shutdown.asked.is_set():
                 pause = self._attempt()
                 self.has_begun = True
@@ -121,7 +117,7 @@ class Runner(threading.Thread):
                     sorter.begin()
                 self._watch(client, sorter)
             return 0
-        except _Stopped:
+        except Stopped:
             raise
         except LeaseLost as fault:
             self._report(Activity.STANDBY, str(fault))
@@ -139,7 +135,7 @@ class Runner(threading.Thread):
             self._report(Activity.UNREACHABLE if is_link else Activity.FAILING, cause)
             return self._backoff(isinstance(fault, TimeoutError), has_logged_in)
 
-    def _watch(self, client: Client, sorter: Sorter) -> None:
+    def _watch(self, client: ImapClient, sorter: Sorter) -> None:
         began_at, refiling_due, false_alarms = time.monotonic(), 0.0, 0
         while not self._shutdown.asked.is_set():
             if time.monotonic() > refiling_due:
@@ -155,7 +151,7 @@ class Runner(threading.Thread):
                 self._patience = STALL_SECONDS
             false_alarms = false_alarms + 1 if self._wait_for_news(client) else 0
 
-    def _wait_for_news(self, client: Client) -> bool:
+    def _wait_for_news(self, client: ImapClient) -> bool:
         look_at = time.monotonic() + self._account.poll_seconds
         while (left := look_at - time.monotonic()) > 0 and not self._shutdown.asked.is_set():
             self.check_in()
@@ -194,6 +190,5 @@ class Runner(threading.Thread):
             self._is_state_saved = False
         if self._state and not self._is_state_saved and activity is not Activity.STANDBY:
             with suppress(StoreUnavailable):
-                with self.engine.store.writing() as connection:
-                    marks.save_account_state(connection, self._state)
+                self._lease.publish(self._state)
                 self._is_state_saved = True

@@ -1,4 +1,4 @@
-"""An account's password or access token. It is read anew for each login, and appears in no message."""
+"""An account's password. It is read anew for each login, and appears in no message."""
 
 import os
 import shlex
@@ -16,11 +16,7 @@ class LoginRefused(NbfilterdError):
     """Trying again soon would not help, and might lock the account."""
 
 
-def secret_of(account: ImapAccount) -> str:
-    if account.oauth:
-        from nbfilterd.doors.imap.oauth import access_token
-
-        return access_token(account.oauth)
+def password_of(account: ImapAccount) -> str:
     if account.password_command:
         return _run(account.password_command)
     return read_secret(_password_file(account))

@@ -6,7 +6,7 @@ die at any point. After any exception, make a new Sorter.
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
@@ -15,24 +15,21 @@ from msgspec import msgpack
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Judgement, Role, Verdict
 from nbfilterd.config.mailboxes import ImapAccount
-from nbfilterd.doors.imap.client import Client, Refused
-from nbfilterd.doors.imap.filing import Filer
+from nbfilterd.doors.imap.client import ImapClient, Refused
+from nbfilterd.doors.imap.filing import Filer, Judged
 from nbfilterd.doors.imap.follow import Follower, Spot
 from nbfilterd.doors.imap.layout import INBOX, Folder, Layout
-from nbfilterd.doors.imap.progress import Progress, mark_name
+from nbfilterd.doors.imap.progress import Progress
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.placements.marks import Filing, Mark
 from nbfilterd.engine.placements.rule import Event, Sighting
 from nbfilterd.engine.placements.tracker import MoveTracker
-from nbfilterd.store import marks, placements
-from nbfilterd.store.placements import Key, Placement
 
 MESSAGES_PER_STEP = 100
 """A folder's backlog is taken this much at a time, so that it never keeps new mail waiting for long."""
 
 _ACCOUNTS_ON_DAY_ONE = threading.Semaphore(2)  # bounds the memory that many new accounts take
 _QUIET_SAVE_SECONDS = 3600
-
-Judged = tuple[Sighting[Spot], Judgement]
 
 
 class Host(Protocol):
@@ -58,19 +55,18 @@ def taking_turns(turns: threading.Semaphore, check_in: Callable[[], None]) -> It
 
 
 class Sorter:
-    def __init__(self, account: ImapAccount, host: Host, client: Client) -> None:
+    def __init__(self, account: ImapAccount, host: Host, client: ImapClient) -> None:
         engine = host.engine
-        self._account, self._host, self._client, self._store = account, host, client, engine.store
+        self._host, self._client = host, client
         self.user = engine.config.users.name(account.name)
         self.layout = Layout(client, account.folders or engine.config.folders)
-        with self._store.reading() as connection:
-            stored = marks.load(connection, self.user, mark_name(account.name), Progress)
-        self.progress = stored or Progress(looked_at=int(time.time()))
+        self._mark = Mark(engine, self.user, f"imap progress {account.name.lower()}", Progress)
+        self.progress = self._mark.load() or Progress(looked_at=int(time.time()))
         self._saved, self._saved_at = msgpack.encode((self.progress.cursors, self.progress.moves)), 0.0
         self._openings_when_done: int | None = None  # tells that the inbox has stayed open since it had no news
         self._has_looked = False
         self.follower = Follower(client, self.layout, self.progress)
-        self.filer = Filer(account.name, self.user, self._store, client, self.layout, self.progress)
+        self.filer = Filer(account.name, self.user, engine, client, self.layout, self.progress)
 
     def begin(self) -> None:
         """From here on, mail that arrives is new."""
@@ -104,27 +100,24 @@ class Sorter:
         return judged
 
     def file(self, judged: list[Judged]) -> None:
-        if (
-            self.filer.file(judged, self._commit, self._host.engine.config.scoring.observe)
-            and not self.progress.is_day_one
-        ):
+        if self.filer.file(judged, self._commit) and not self.progress.is_day_one:
             self._confirm()
 
     def note_sent_mail(self) -> None:
         """`catch_up` does this too."""
         for folder in list(self.layout.folders.values()):
             if folder.role is Role.SENT:
-                self._step(folder, self._tracker())
+                self._step(folder, self.tracker())
 
     def _look(self, everywhere: bool) -> bool:
-        began_at, ledger = time.time(), self._tracker()
-        was_busy = self._look_elsewhere(ledger, everywhere)
+        began_at, tracker = time.time(), self.tracker()
+        was_busy = self._look_elsewhere(tracker, everywhere)
         if self._client.openings != self._openings_when_done or not self._client.is_quiet():
-            was_busy |= self._step(self.layout.folders[INBOX], ledger)
+            was_busy |= self._step(self.layout.folders[INBOX], tracker)
             self._openings_when_done = None if was_busy else self._client.openings
         self._host.check_in()
         if not was_busy and self.filer.has_moves_to_resume:  # last, when all that the user did meanwhile is known
-            self.filer.resume(self._host.engine.config.scoring.observe)
+            self.filer.resume()
             self._confirm()
             was_busy = True
         if not was_busy:
@@ -132,18 +125,18 @@ class Sorter:
         self._save()
         return was_busy
 
-    def _look_elsewhere(self, ledger: MoveTracker[Spot], everywhere: bool) -> bool:
+    def _look_elsewhere(self, tracker: MoveTracker[Spot], everywhere: bool) -> bool:
         was_busy = False
         for folder in self.follower.changed_folders(everywhere=everywhere):
             with suppress(Refused):
-                was_busy |= self._step(folder, ledger)
+                was_busy |= self._step(folder, tracker)
         return was_busy
 
     def _confirm(self) -> None:
         """See our own moves arrive at once: until then, the user's next move of those messages is hard to read."""
-        self._look_elsewhere(self._tracker(), everywhere=True)
+        self._look_elsewhere(self.tracker(), everywhere=True)
 
-    def _step(self, folder: Folder, ledger: MoveTracker[Spot]) -> bool:
+    def _step(self, folder: Folder, tracker: MoveTracker[Spot]) -> bool:
         """Deal with some of what is new in a folder. True if there was any."""
         self._host.check_in()
         follower, status = self.follower, self._client.open(folder.name)
@@ -155,10 +148,10 @@ class Sorter:
         uids, later = waiting[:MESSAGES_PER_STEP], waiting[MESSAGES_PER_STEP:]
         judged = []
         if folder.role is Role.SENT:
-            ledger.note_sent(self._client.message_ids(waiting))
+            tracker.note_sent(self._client.message_ids(waiting))
             later = []
         else:
-            judged = self.judge(ledger.report(follower.sightings(folder.name, uids), sorting=True))
+            judged = self.judge(tracker.report(follower.sightings(folder.name, uids), sorting=True))
         cursor.next_uid = later[0] if later else status.next_uid
         if judged:
             self.file(judged)
@@ -166,7 +159,7 @@ class Sorter:
             flagged, advanced = follower.newly_flagged(cursor, status)
             for batch in batches(flagged, MESSAGES_PER_STEP):
                 self._host.check_in()
-                ledger.report(follower.sightings(folder.name, batch, Event.FLAGGED))
+                tracker.report(follower.sightings(folder.name, batch, Event.FLAGGED))
             self.progress.cursors[folder.name] = advanced
             waiting += flagged
         if waiting:
@@ -185,11 +178,11 @@ class Sorter:
                         self._host.check_in()
                         found += self.follower.sightings(name, batch)
                     cursor.next_uid = cursor.listed_below
-        self._tracker().report_day_one(found)
+        self.tracker().report_day_one(found)
         self.progress.is_day_one = False
-        self._commit({})
+        self._commit()
 
-    def _tracker(self) -> MoveTracker[Spot]:
+    def tracker(self) -> MoveTracker[Spot]:
         return MoveTracker(self._host.engine, self.user, self.layout.settings, self._load)
 
     def _load(self, spots: list[Spot]) -> Iterator[tuple[Spot, bytes]]:
@@ -200,11 +193,9 @@ class Sorter:
     def _save(self) -> None:
         has_changed = self._saved != msgpack.encode((self.progress.cursors, self.progress.moves))
         if has_changed or time.time() - self._saved_at > _QUIET_SAVE_SECONDS:
-            self._commit({})
+            self._commit()
 
-    def _commit(self, placed: dict[Key, Placement]) -> None:
+    def _commit(self, filings: Iterable[Filing] = ()) -> None:
         self._host.check_in()
-        with self._store.writing() as connection:
-            placements.save(connection, self.user, placed)
-            marks.save(connection, self.user, mark_name(self._account.name), self.progress)
+        self._mark.save(self.progress, filings)
         self._saved, self._saved_at = msgpack.encode((self.progress.cursors, self.progress.moves)), time.time()

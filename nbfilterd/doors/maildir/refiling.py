@@ -12,7 +12,7 @@ from nbfilterd.engine.core import Engine
 from nbfilterd.engine.placements.rule import Event, Sighting, key_of, keywords_among
 from nbfilterd.engine.placements.tracker import SEARCH_DEPTH, placing_for_user, verdict_for
 from nbfilterd.mailbox.maildir import files
-from nbfilterd.mailbox.maildir.files import MessageFile, Unreadable
+from nbfilterd.mailbox.maildir.files import MessageFile, UnreadableFile
 from nbfilterd.mailbox.maildir.names import directory_for, directory_name
 from nbfilterd.mailbox.maildir.writing import provide_folder
 
@@ -37,19 +37,17 @@ def refile(engine: Engine, settings: MaildirWatch, user: str, identity: bytes, r
 
 
 def _locate(maildir: Path, settings: Folders, identity: bytes, role: Role) -> Sighting[MessageFile] | None:
-    uses, ham_directory = files.folders_in(maildir, settings), directory_name(settings.ham)
-    filed_into = [
-        name for name, use in uses.items() if use in (Role.INBOX, Role.SPAM, Role.UNSURE) or name == ham_directory
-    ]
-    for name in sorted(filed_into, key=lambda name: (uses[name].broad is role, uses[name] is not Role.UNSURE)):
+    roles, ham_directory = files.folders_in(maildir, settings), directory_name(settings.ham)
+    filed_into = [n for n in roles if roles[n] in (Role.INBOX, Role.SPAM, Role.UNSURE) or n == ham_directory]
+    for name in sorted(filed_into, key=lambda name: (roles[name].broad is role, roles[name] is not Role.UNSURE)):
         live = [entry for entry in files.entries_in(maildir, name) if "T" not in entry.flags]
         for entry in files.newest(maildir, live, SEARCH_DEPTH):
-            with suppress(FileNotFoundError, Unreadable):
+            with suppress(FileNotFoundError, UnreadableFile):
                 key = key_of(files.read_message(maildir, entry, files.START_BYTES)[0])
                 if key.identity == identity:
                     words = files.keyword_letters(maildir, name)
                     keywords = keywords_among(words.get(flag, "") for flag in entry.flags)
-                    return Sighting(entry, key, uses[name], Event.FOUND, keywords=keywords)
+                    return Sighting(entry, key, roles[name], Event.FOUND, keywords=keywords)
     return None
 
 

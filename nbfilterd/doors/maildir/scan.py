@@ -16,13 +16,13 @@ from nbfilterd.common import log, metrics
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Role
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.placements import Keywords
+from nbfilterd.engine.placements.marks import Mark
 from nbfilterd.engine.placements.rule import NEW_MAIL_SLACK_SECONDS, Event, Sighting, key_of, keywords_among
 from nbfilterd.engine.placements.tracker import MAX_MESSAGE_BYTES, MoveTracker, first_look_size
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.mailbox.maildir import files
-from nbfilterd.mailbox.maildir.files import MessageFile, Unreadable
-from nbfilterd.store import marks
-from nbfilterd.store.placements import Keywords
+from nbfilterd.mailbox.maildir.files import MessageFile, UnreadableFile
 
 MAX_ARRIVALS = 5000
 """Of more messages than this in one folder at once, as in a migration, only the newest are read."""
@@ -36,7 +36,7 @@ class _Folder(Struct, array_like=True):
     checksums: bytes = b""
 
 
-class _Mark(Struct):
+class _Progress(Struct):
     began_at: float
     looked_at: float
     folders: dict[bytes, _Folder]  # directory names need not be text
@@ -47,30 +47,25 @@ class Scan:
 
     def __init__(self, engine: Engine, address: str, maildir: Path, check_in: Callable[[], None]) -> None:
         user = engine.config.users.name(address)
-        self._mark = f"maildir {address!a}"  # aliases give one user several
-        self._engine, self._user, self._maildir, self._check_in = engine, user, maildir, check_in
+        self._mark = Mark(engine, user, f"maildir {address!a}", _Progress)  # aliases give one user several
+        self._user, self._maildir, self._check_in = user, maildir, check_in
         self._settings = engine.config.folders
         self._tracker = MoveTracker(engine, user, self._settings, self._load)
         self._unreadable: dict[MessageFile, str] = {}
         self._missed: set[MessageFile] = set()
 
     def run(self, roles: dict[str, Role], changed: Collection[str]) -> None:
-        """`uses` has every folder; only those that have `changed`, or are new, are listed."""
-        with self._engine.store.reading() as connection:
-            before = marks.load(connection, self._user, self._mark, _Mark)
-        now = time.time()
-        old = (
-            {name.decode(errors="surrogateescape"): folder for name, folder in before.folders.items()} if before else {}
-        )
+        """`roles` has every folder; only those that have `changed`, or are new, are listed."""
+        before, now = self._mark.load(), time.time()
+        old = {name.decode(errors="surrogateescape"): f for name, f in before.folders.items()} if before else {}
         inodes = {name: (self._maildir / name).stat().st_ino for name in roles}
         departed = [folder for name, folder in old.items() if inodes.get(name) != folder.inode]
         folders, listings = {}, []
         # All are listed before any is read, so a message is in two listings only if it has a copy.
         for name, role in sorted(roles.items(), key=lambda item: item[1] in (Role.SPAM, Role.UNSURE)):
-            last, event = (
-                _history(old.get(name), _Folder(role, inodes[name]), departed) if before else (None, Event.FOUND)
-            )
-            folders[name] = _Folder(role, inodes[name], last.checksums if last else b"")
+            folders[name] = _Folder(role, inodes[name])
+            last, event = _history(old.get(name), folders[name], departed) if before else (None, Event.FOUND)
+            folders[name].checksums = last.checksums if last else b""
             if role is not Role.IGNORED and (name in changed or folders[name] != old.get(name)):
                 listings.append((name, event, files.entries_in(self._maildir, name)))
         horizon = max(before.looked_at - NEW_MAIL_SLACK_SECONDS, before.began_at) if before else now
@@ -80,9 +75,7 @@ class Scan:
             current[name], news = self._compare(name, folders[name], entries, event)
             if roles[name] is Role.SENT:
                 for some in batches(news, 50):
-                    self._tracker.note_sent(
-                        raw for entry, *_ in some for raw, _ in self._read(entry, files.START_BYTES)
-                    )
+                    self._tracker.note_sent(raw for file, *_ in some for raw, _ in self._read(file, files.START_BYTES))
             else:
                 found += self._sightings(roles[name], news, horizon)
         if before is None:
@@ -99,8 +92,7 @@ class Scan:
         self._complain()
         if folders != old:
             named = {name.encode(errors="surrogateescape"): folder for name, folder in folders.items()}
-            with self._engine.store.writing() as connection:
-                marks.save(connection, self._user, self._mark, _Mark(before.began_at if before else now, now, named))
+            self._mark.save(_Progress(before.began_at if before else now, now, named))
 
     def _compare(
         self, name: str, folder: _Folder, entries: list[MessageFile], event: Event
@@ -147,7 +139,7 @@ class Scan:
         except PermissionError as fault:  # worth trying again once it is mended
             self._missed.add(entry)
             self._unreadable[entry] = str(fault.strerror)
-        except Unreadable as fault:
+        except UnreadableFile as fault:
             self._unreadable[entry] = str(fault)
         return []
 

@@ -16,6 +16,7 @@ from nbfilterd.common.domain import Role, StoreUnavailable
 from nbfilterd.config.mailboxes import MaildirWatch
 from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.doors.maildir.scan import Scan
+from nbfilterd.engine.placements.tracker import Stopped
 from nbfilterd.engine.service import Service
 from nbfilterd.mailbox.maildir import files
 
@@ -24,10 +25,6 @@ _MIN_DISCOVERY_SECONDS = 1.0
 _DISCOVERY_SHARE = 0.005  # of a core, at most, goes to looking for new users
 _CLOCK_GRAIN_SECONDS = 2  # a directory changed this recently may change again and keep its time
 _EVENTS = flags.CREATE | flags.MOVED_TO | flags.MOVED_FROM | flags.CLOSE_WRITE | flags.ONLYDIR
-
-
-class _Stopped(Exception):
-    pass
 
 
 class Watcher(threading.Thread):
@@ -61,7 +58,7 @@ class Watcher(threading.Thread):
         poller = select.poll()
         for descriptor in filter(None, (self._wake_up, self._inotify)):
             poller.register(descriptor, select.POLLIN)
-        with suppress(_Stopped):
+        with suppress(Stopped):
             while self._stop_at is None or self._urgent:
                 self._plan()
                 if self._urgent or self._routine:
@@ -117,7 +114,7 @@ class Watcher(threading.Thread):
             self._times[maildir] = times
             self._complaints.pop(maildir, None)
             self._complaints.pop("store", None)
-        except _Stopped:
+        except Stopped:
             raise
         except FileNotFoundError:  # a folder was renamed while we looked, which raises an event of its own
             pass
@@ -152,7 +149,7 @@ class Watcher(threading.Thread):
 
     def _check_in(self) -> None:
         if self._stop_at is not None and time.monotonic() > self._stop_at:
-            raise _Stopped
+            raise Stopped
 
     def _complain(self, subject: object, cause: str) -> None:
         metrics.ERRORS.labels("maildir").inc()

@@ -21,6 +21,7 @@ from nbfilterd.engine.placements.rule import (
     decide,
     is_new_mail,
     key_of,
+    may_sort_existing,
     suggested_label,
 )
 from nbfilterd.mail.raw import header_values
@@ -40,6 +41,10 @@ SEARCH_DEPTH = 2000
 """A message to be refiled is looked for among this many of the newest in each folder that the filter files into."""
 
 _LESSONS_PER_TRANSACTION = 50
+
+
+class Stopped(Exception):
+    """A watcher ends its look, as the daemon is stopping."""
 
 
 def first_look_size(role: Role, settings: Folders) -> int:
@@ -111,6 +116,15 @@ class MoveTracker(Generic[Handle]):
         for batch in batches(found):
             self.report(batch)
 
+    def unsorted(self, sightings: Sequence[Sighting[Handle]], *, existing: bool) -> list[Sighting[Handle]]:
+        """The inbox's new mail or, with `existing`, all of it that may be sorted. Records nothing."""
+        with self._engine.store.reading() as connection:
+            last, known = self._look_up(connection, sightings)
+        if not existing:
+            return [seen for seen in sightings if is_new_mail(last.get(seen.key), seen)]
+        ham = {identity for identity, lesson in known.items() if lesson.label is Label.HAM}
+        return [s for s in sightings if s.key.identity not in ham and may_sort_existing(last.get(s.key), s)]
+
     def note_sent(self, starts: Iterable[bytes]) -> None:
         if message_ids := [value for start in starts for value in header_values(start, "Message-ID")]:
             self._engine.remember_sent(self._user, message_ids)
@@ -163,9 +177,20 @@ def note_filing(engine: Engine, user: str, stamped: bytes, role: Role) -> None:
 def is_being_filed(engine: Engine, user: str, raw: bytes) -> bool:
     """Whether the filter has begun to move this message to Spam, and has not yet seen it arrive."""
     key = key_of(raw)
+    return moves_in_hand(engine, user, [key]).get(key) is Role.SPAM
+
+
+def moves_in_hand(engine: Engine, user: str, keys: Iterable[Key]) -> dict[Key, Role]:
+    """Where the filter is moving these messages. One that it has seen arrive, or that the user took, is left out."""
     with engine.store.reading() as connection:
-        placement = placements.find(connection, user, [key.identity]).get(key)
-    return placement is not None and (placement.placer, placement.bound_for) == (Placer.FILTER, Role.SPAM)
+        placed = placements.find(connection, user, (key.identity for key in keys))
+    return {key: last.bound_for for key, last in placed.items() if last.bound_for and last.placer is Placer.FILTER}
+
+
+def last_roles(engine: Engine, user: str, identity: bytes) -> set[Role]:
+    """Where this message's deliveries were last seen."""
+    with engine.store.reading() as connection:
+        return {placement.role for placement in placements.find(connection, user, [identity]).values()}
 
 
 def verdict_for(role: Role) -> Verdict:

@@ -29,7 +29,7 @@ _PACKED = {
 _starts_with_a_field = re.compile(rb"(?:\xef\xbb\xbf)?(?:From |[!-9;-~]+[ \t]*:)").match
 
 
-class Unreadable(Exception):
+class UnreadableFile(Exception):
     """Its text says why."""
 
 
@@ -76,7 +76,7 @@ def keyword_letters(maildir: Path, directory: str) -> dict[str, str]:
     """The keyword that each letter stands for in this folder's file names."""
     try:
         listing = _read(maildir, (directory, "dovecot-keywords"), _MAX_KEYWORD_FILE_BYTES)[0].decode("latin-1")
-    except (FileNotFoundError, Unreadable):
+    except (FileNotFoundError, UnreadableFile):
         return {}
     return {chr(ord("a") + int(index)): name for index, name in re.findall(r"(?m)^(1?\d|2[0-5]) (\S+)", listing)}
 
@@ -88,9 +88,9 @@ def read_message(maildir: Path, entry: MessageFile, most: int) -> tuple[bytes, f
         raise FileNotFoundError(entry.name)
     for magic, kind in _PACKED.items():
         if raw.startswith(magic):
-            raise Unreadable(f"it is {kind}; use the IMAPSieve recipe or an [[imap]] account")
+            raise UnreadableFile(f"it is {kind}; use the IMAPSieve recipe or an [[imap]] account")
     if not _starts_with_a_field(raw):
-        raise Unreadable("it does not start with a mail header")
+        raise UnreadableFile("it does not start with a mail header")
     return raw, received
 
 
@@ -99,12 +99,12 @@ def _read(maildir: Path, parts: tuple[str, ...], most: int) -> tuple[bytes, floa
         with opened(maildir, *parts) as descriptor:
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):
-                raise Unreadable("it is not a plain file")
+                raise UnreadableFile("it is not a plain file")
             return os.read(descriptor, min(most, status.st_size)), status.st_mtime
     except (FileNotFoundError, PermissionError):
         raise
     except OSError as fault:
-        raise Unreadable(fault.strerror) from None
+        raise UnreadableFile(fault.strerror) from None
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from nbfilterd.common.domain import NbfilterdError, StoreUnavailable
-from nbfilterd.store import Store, marks
+from nbfilterd.engine.core import Engine
+from nbfilterd.store import marks
 
 LEASE_SECONDS = 45
 _RENEWAL_SECONDS = 12  # leaves the time for one slow command
@@ -19,8 +20,8 @@ class LeaseLost(NbfilterdError):
 
 
 class Lease:
-    def __init__(self, store: Store, account: str) -> None:
-        self._store, self._name = store, marks.account_lease(account)
+    def __init__(self, engine: Engine, account: str) -> None:
+        self._store, self._name = engine.store, marks.account_lease(account)
         self._holder = f"{_machine()} {os.getpid()}"
         self._renewed_at: float | None = None
 
@@ -41,6 +42,11 @@ class Lease:
             raise LeaseLost("its lease ran out")
         if age > _RENEWAL_SECONDS:
             self._claim()
+
+    def publish(self, state: marks.AccountState) -> None:
+        """For `status` and `doctor`, which believe it only while the lease is held."""
+        with self._store.writing() as connection:
+            marks.save_account_state(connection, state)
 
     def release(self) -> None:
         if self._renewed_at is not None:
