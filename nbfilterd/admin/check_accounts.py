@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nbfilterd.admin.findings import Finding, fault, note, ok
 from nbfilterd.admin.places import UNIT
-from nbfilterd.admin.runner import Runner
+from nbfilterd.admin.run_as import RunAs
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.load import SYSTEM_CONFIG
 from nbfilterd.config.mailboxes import Folders, ImapAccount
@@ -23,7 +23,7 @@ def check_secret(subject: str, path: Path) -> Iterator[Finding]:
         yield fault(subject, f"{path} holds a secret, but has mode {mode:04o}", mend)
 
 
-def check_account(account: ImapAccount, folders: Folders, runner: Runner) -> Iterator[Finding]:
+def check_account(account: ImapAccount, folders: Folders, run_as: RunAs) -> Iterator[Finding]:
     subject = f"imap {account.name}"
     oauth = account.oauth
     secrets = (oauth.refresh_token_file, oauth.client_secret_file) if oauth else (account.password_file,)
@@ -35,9 +35,9 @@ def check_account(account: ImapAccount, folders: Folders, runner: Runner) -> Ite
             return
         yield from check_secret(subject, path)
     for path in filter(None, (*secrets, account.ca_file)):
-        if path.exists() and (barred := runner.cannot_read(subject, path)):
+        if path.exists() and (barred := run_as.cannot_read(subject, path)):
             yield barred
-    if oauth and (barred := runner.cannot_write(subject, oauth.refresh_token_file.parent)):
+    if oauth and (barred := run_as.cannot_write(subject, oauth.refresh_token_file.parent)):
         yield barred._replace(mend="keep refresh_token_file beside the store, as the daemon must be able to replace it")
     if account.password_credential and "CREDENTIALS_DIRECTORY" not in os.environ:
         if (source := _credential_file(account.password_credential)) is None:
@@ -55,8 +55,8 @@ def check_account(account: ImapAccount, folders: Folders, runner: Runner) -> Ite
         )
         return
     yield ok(subject, f"signed in to {account.host}")
-    if account.password_command and runner.uid != os.geteuid():
-        yield note(subject, f"password_command was tried as you, not as {runner.name}")
+    if account.password_command and run_as.uid != os.geteuid():
+        yield note(subject, f"password_command was tried as you, not as {run_as.name}")
 
 
 def _credential_file(name: str) -> Path | None:

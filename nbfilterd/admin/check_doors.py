@@ -14,7 +14,7 @@ from pathlib import Path
 
 from nbfilterd.admin.findings import Finding, fault, note, ok
 from nbfilterd.admin.places import SERVICE_RUNTIME, UNIT
-from nbfilterd.admin.runner import Runner
+from nbfilterd.admin.run_as import RunAs
 from nbfilterd.config.address import HostPort
 from nbfilterd.config.doors import NextHop, Relay, Spamd
 from nbfilterd.config.listener import Listener
@@ -26,18 +26,18 @@ _FIRST_FREE_PORT = 1024
 _LISTENING = "0A"  # in /proc/net/tcp
 
 
-def check_listener(door: str, settings: Listener, runner: Runner) -> Iterator[Finding]:
+def check_listener(door: str, settings: Listener, run_as: RunAs) -> Iterator[Finding]:
     address = settings.address
     if isinstance(address, Path):
-        found = [*_check_socket(door, address, settings, runner), *_check_owner(door, settings, runner)]
+        found = [*_check_socket(door, address, settings, run_as), *_check_owner(door, settings, run_as)]
     else:
-        found = list(_check_port(door, address, runner))
+        found = list(_check_port(door, address, run_as))
     yield from found or [ok(door, f"can listen on {settings.listen}")]
 
 
-def _check_socket(door: str, path: Path, settings: Listener, runner: Runner) -> Iterator[Finding]:
-    is_left_to_systemd = path.is_relative_to(SERVICE_RUNTIME) and SERVICE_RUNTIME in runner.writable
-    if not is_left_to_systemd and (barred := runner.cannot_write(door, path.parent)):
+def _check_socket(door: str, path: Path, settings: Listener, run_as: RunAs) -> Iterator[Finding]:
+    is_left_to_systemd = path.is_relative_to(SERVICE_RUNTIME) and SERVICE_RUNTIME in run_as.writable
+    if not is_left_to_systemd and (barred := run_as.cannot_write(door, path.parent)):
         yield barred
         return
     mode = int(settings.mode, 8)
@@ -54,24 +54,24 @@ def _check_socket(door: str, path: Path, settings: Listener, runner: Runner) -> 
         yield fault(door, f"{path} has mode {actual:04o}, not {mode:04o}", "restart the daemon")
 
 
-def _check_owner(door: str, settings: Listener, runner: Runner) -> Iterator[Finding]:
+def _check_owner(door: str, settings: Listener, run_as: RunAs) -> Iterator[Finding]:
     user, _, group = (settings.owner or "").partition(":")
     try:
-        uid = pwd.getpwnam(user).pw_uid if user else runner.uid
-        gid = grp.getgrnam(group).gr_gid if group else runner.groups[0]
+        uid = pwd.getpwnam(user).pw_uid if user else run_as.uid
+        gid = grp.getgrnam(group).gr_gid if group else run_as.groups[0]
     except KeyError:
         yield fault(door, f"owner {settings.owner!r} is not a user or group on this machine", "correct owner")
         return
-    if runner.uid not in (0, uid):
+    if run_as.uid not in (0, uid):
         yield fault(door, f"only root can give a socket to {user}", 'name only a group: owner = ":GROUP"')
-    if runner.uid != 0 and gid not in runner.groups:
+    if run_as.uid != 0 and gid not in run_as.groups:
         mend = f"add SupplementaryGroups={group} under [Service] with `systemctl edit {UNIT}`, or join the group"
-        yield fault(door, f"{runner.name} is not in the group {group}, so cannot give it the socket", mend)
+        yield fault(door, f"{run_as.name} is not in the group {group}, so cannot give it the socket", mend)
 
 
-def _check_port(door: str, address: HostPort, runner: Runner) -> Iterator[Finding]:
-    if address.port < _FIRST_FREE_PORT and runner.uid != 0:
-        yield fault(door, f"{runner.name} cannot listen on port {address.port}", "choose a port from 1024 up")
+def _check_port(door: str, address: HostPort, run_as: RunAs) -> Iterator[Finding]:
+    if address.port < _FIRST_FREE_PORT and run_as.uid != 0:
+        yield fault(door, f"{run_as.name} cannot listen on port {address.port}", "choose a port from 1024 up")
         return
     with socket.socket(socket.AF_INET6 if ":" in address.host else socket.AF_INET) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # never listens, so never in a daemon's way
@@ -100,10 +100,10 @@ def _command_listening_on(port: int) -> list[str] | None:
     return None
 
 
-def check_delivery(door: str, settings: Relay, runner: Runner) -> Iterator[Finding]:
+def check_delivery(door: str, settings: Relay, run_as: RunAs) -> Iterator[Finding]:
     hop = settings.destination
     if isinstance(hop, MaildirPath):
-        yield from check_maildirs(door, hop, runner, to_write=True)
+        yield from check_maildirs(door, hop, run_as, to_write=True)
         return
     try:
         asyncio.run(_greet(hop))
@@ -112,7 +112,7 @@ def check_delivery(door: str, settings: Relay, runner: Runner) -> Iterator[Findi
         server = "Dovecot's LMTP service (dovecot-lmtpd)" if hop.is_lmtp else "the SMTP server that takes mail back"
         yield fault(door, f"next hop {settings.deliver}: {reason}", f"start {server} there, or correct deliver")
         return
-    barred = runner.cannot_connect(door, hop.address) if isinstance(hop.address, Path) else None
+    barred = run_as.cannot_connect(door, hop.address) if isinstance(hop.address, Path) else None
     yield barred or ok(door, f"next hop {settings.deliver} answers")
 
 
@@ -120,13 +120,13 @@ async def _greet(hop: NextHop) -> None:
     (await NextHopClient.open(hop, NEXT_HOP_SECONDS)).quit()
 
 
-def check_maildirs(door: str, path: MaildirPath, runner: Runner, to_write: bool) -> Iterator[Finding]:
+def check_maildirs(door: str, path: MaildirPath, run_as: RunAs, to_write: bool) -> Iterator[Finding]:
     is_made_at_delivery = to_write and not path.is_per_user
     if not is_made_at_delivery and not path.root.is_dir():
         yield fault(door, f"there is no folder {path.root}", f"correct the path, or make {shlex.quote(str(path.root))}")
         return
     maildirs = [maildir for _, maildir in path.existing()]
-    cannot = runner.cannot_write if to_write else runner.cannot_read
+    cannot = run_as.cannot_write if to_write else run_as.cannot_read
     places = [maildir / "new" for maildir in maildirs] or [path.root]
     if barred := list(filter(None, (cannot(door, place) for place in places))):
         more = f", and {len(barred) - 1} more Maildirs likewise" if barred[1:] else ""

@@ -4,33 +4,26 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from alembic.runtime.migration import MigrationContext
-from sqlalchemy import inspect
-
 from nbfilterd.admin.findings import Finding, fault, note, ok
-from nbfilterd.admin.runner import Runner
+from nbfilterd.admin.run_as import RunAs
 from nbfilterd.common.domain import SHARED, NbfilterdError
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.reports.status import status
+from nbfilterd.engine.reports.status import accounts, status
 from nbfilterd.engine.upkeep.rebuild import is_outdated
-from nbfilterd.store.backends import SQLite
-from nbfilterd.store.marks import account_states
-from nbfilterd.store.migrate import revisions
 
 _TRAIN = "run `nbfilterd train-from-folder --spam SOURCE --ham SOURCE`"
 _RESTORE = "if it is damaged, run `nbfilterd db restore` with the newest file in {}"
 
 
-def check_files(backend: SQLite, runner: Runner) -> Iterator[Finding]:
-    path = backend.path
-    if barred := runner.cannot_write("store", path.parent):
+def check_files(engine: Engine, run_as: RunAs) -> Iterator[Finding]:
+    own = engine.store.backend.own_files()
+    if own and (barred := run_as.cannot_write("store", own[0].parent)):
         yield barred
         return
-    own = [Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm")] + [backend.cache_folder, backend.backup_folder]
     for each in filter(Path.exists, own):
         quoted = shlex.quote(str(each))
-        if barred := runner.cannot_write("store", each):
-            yield barred._replace(mend=f"run `chown -R {runner.name}: {quoted}` and `chmod -R u+rwX {quoted}`")
+        if barred := run_as.cannot_write("store", each):
+            yield barred._replace(mend=f"run `chown -R {run_as.name}: {quoted}` and `chmod -R u+rwX {quoted}`")
         elif each.stat().st_mode & 0o007:
             yield fault("store", f"{each} holds pieces of mail, and is open to everybody", f"run `chmod go= {quoted}`")
 
@@ -39,47 +32,28 @@ def check_contents(engine: Engine, needs_shared: bool) -> Iterator[Finding]:
     """`needs_shared`: whether a door judges mail for users who have no lessons of their own."""
     name = engine.store.name
     try:
-        if _is_empty(engine):
+        if (migrations_due := engine.store.migrations_due()) is None:
             yield note("store", f"{name} is not made yet; its first use will make it")
             if needs_shared:
                 yield fault("training", "the shared model is untrained, so all mail passes as unsure", _TRAIN)
-        elif _revision(engine) in revisions()[:-1]:
+        elif migrations_due:
             yield fault("store", f"{name} has an older format", "restart the daemon, which backs it up and migrates it")
+        elif damage := engine.store.damage():
+            raise NbfilterdError(f"{name} is damaged: {damage[0]}")
         else:
-            yield from _check_whole(engine)
+            yield ok("store", f"{name}, {engine.store.size() / 1e6:.1f} MB")
             yield from _check_training(engine, needs_shared)
             yield from _daemons_troubles(engine)
     except NbfilterdError as cause:
         backend = engine.store.backend
-        mend = "check [store] db" if isinstance(backend, SQLite) else "check [store] db and that the server is running"
+        mend = "check [store] db" if backend.own_files() else "check [store] db and that the server is running"
         yield fault("store", str(cause), f"{mend}; {_RESTORE.format(backend.backup_folder)}")
 
 
-def _is_empty(engine: Engine) -> bool:
-    backend = engine.store.backend
-    if isinstance(backend, SQLite) and not backend.path.exists():
-        return True
-    with engine.store.clear_errors():
-        return not inspect(backend.engine).get_table_names()
-
-
-def _revision(engine: Engine) -> str | None:
-    with engine.store.clear_errors(), engine.store.backend.engine.connect() as connection:
-        return MigrationContext.configure(connection).get_current_revision()
-
-
-def _check_whole(engine: Engine) -> Iterator[Finding]:
-    store = engine.store
-    with store.reading() as connection:
-        if damage := store.backend.faults(connection):
-            raise NbfilterdError(f"{store.name} is damaged: {' '.join(damage[0].split())}")
-    yield ok("store", f"{store.name}, {store.size() / 1e6:.1f} MB")
+def _check_training(engine: Engine, needs_shared: bool) -> Iterator[Finding]:
     if is_outdated(engine):
         text = "the models were built with other [text] options, or by another release, and await a rebuild"
         yield fault("text", text, "reload or restart the daemon, or run `nbfilterd db rebuild`")
-
-
-def _check_training(engine: Engine, needs_shared: bool) -> Iterator[Finding]:
     if needs_shared:
         shared = status(engine, SHARED)
         if shared.is_trained:
@@ -98,9 +72,7 @@ def _check_training(engine: Engine, needs_shared: bool) -> Iterator[Finding]:
 def _daemons_troubles(engine: Engine) -> Iterator[Finding]:
     """Its logins may fail where ours do not, as in its sandbox. The record may be stale, so it is no fault."""
     names = {account.name for account in engine.config.imap}
-    with engine.store.reading() as connection:
-        states = account_states(connection)
-    for state in states:
+    for state in accounts(engine, SHARED):
         if state.account in names and state.cause:
             text = f"the daemon last reported: {state.cause}"
             yield note(f"imap {state.account}", text, "restart the daemon once the cause is gone")

@@ -12,7 +12,7 @@ from nbfilterd.admin.check_doors import check_delivery, check_listener, check_ma
 from nbfilterd.admin.findings import Finding, fault, note, ok
 from nbfilterd.admin.places import BACKUP_UNIT, UNIT, user_config
 from nbfilterd.admin.plan import holds_password
-from nbfilterd.admin.runner import Runner, Unit, installed_unit, nearest
+from nbfilterd.admin.run_as import RunAs, Unit, installed_unit, nearest
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import Config, load_config
 from nbfilterd.config.doors import Door, Relay, default_lmtp
@@ -21,7 +21,6 @@ from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.config.site import SERVICE_STATE
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.upkeep.rebuild import wanted_tokenizer
-from nbfilterd.store.backends import SQLite
 
 
 def examine(path: Path | None, db: str | None) -> Iterator[Finding]:
@@ -36,30 +35,29 @@ def examine(path: Path | None, db: str | None) -> Iterator[Finding]:
         return
     unit = installed_unit(UNIT) if path == SYSTEM_CONFIG else None
     try:
-        runner = _runner(unit, engine)
+        run_as = _run_as(unit, engine)
     except NbfilterdError as cause:
         yield fault(
             "service", str(cause), "install systemd/sysusers.conf and run systemd-sysusers, or mend the drop-in"
         )
         return
-    if os.geteuid() not in (0, runner.uid):
-        yield fault("service", f"it runs as {runner.name}, whose access only root can check", "run doctor as root")
+    if os.geteuid() not in (0, run_as.uid):
+        yield fault("service", f"it runs as {run_as.name}, whose access only root can check", "run doctor as root")
         return
     config, doors = engine.config, _doors(engine.config)
-    checks: list[tuple[str, Iterable[Finding]]] = [("config", _check_config(path, config, runner))]
+    checks: list[tuple[str, Iterable[Finding]]] = [("config", _check_config(path, config, run_as))]
     if unit:
-        checks.append(("service", _check_service(unit, config, runner)))
+        checks.append(("service", _check_service(unit, config, run_as)))
     elif path == user_config() and (own_unit := installed_unit(UNIT, "--user")):
         checks.append(("service", [_running(own_unit, " --user")]))
-    if isinstance(engine.store.backend, SQLite):
-        checks.append(("store", check_store.check_files(engine.store.backend, runner)))
+    checks.append(("store", check_store.check_files(engine, run_as)))
     checks.append(("store", check_store.check_contents(engine, needs_shared=bool(doors.keys() - {"web"}))))
     for name, door in doors.items():
-        checks.append((name, check_listener(name, door, runner)))
+        checks.append((name, check_listener(name, door, run_as)))
         if isinstance(door, Relay):
-            checks.append((name, check_delivery(name, door, runner)))
-    checks.append(("maildir", _check_watch(config, runner)))
-    checks += [(f"imap {each.name}", check_account(each, config.folders, runner)) for each in config.imap]
+            checks.append((name, check_delivery(name, door, run_as)))
+    checks.append(("maildir", _check_watch(config, run_as)))
+    checks += [(f"imap {each.name}", check_account(each, config.folders, run_as)) for each in config.imap]
     with closing(engine.store):
         for subject, check in checks:
             try:
@@ -69,14 +67,14 @@ def examine(path: Path | None, db: str | None) -> Iterator[Finding]:
                 yield fault(subject, text, "correct the path, or run doctor as root")
 
 
-def _runner(unit: Unit | None, engine: Engine) -> Runner:
+def _run_as(unit: Unit | None, engine: Engine) -> RunAs:
     """The unit's account. Without one, it is whoever asks or, when root asks, the owner of the store's folder."""
     if unit:
-        return Runner.of_unit(unit)
+        return RunAs.of_unit(unit)
     if os.geteuid() != 0:
-        return Runner.of_uid(os.geteuid(), os.getegid())
+        return RunAs.of_uid(os.geteuid(), os.getegid())
     folder = nearest(engine.store.backend.cache_folder.parent).stat()
-    return Runner.of_uid(folder.st_uid, folder.st_gid)
+    return RunAs.of_uid(folder.st_uid, folder.st_gid)
 
 
 def _doors(config: Config) -> dict[str, Door]:
@@ -85,14 +83,14 @@ def _doors(config: Config) -> dict[str, Door]:
     return doors if doors or config.imap or config.maildir else {"lmtp": default_lmtp()}
 
 
-def _check_config(path: Path | None, config: Config, runner: Runner) -> Iterator[Finding]:
+def _check_config(path: Path | None, config: Config, run_as: RunAs) -> Iterator[Finding]:
     if path is None:
         mend = f"set NBFILTERD_CONFIG={user_config()}" if user_config().exists() else "run `nbfilterd init`"
         yield note("config", "none is named, so the built-in defaults apply", mend)
         return
-    yield ok("config", f"{path}; access is checked for the account {runner.name}")
+    yield ok("config", f"{path}; access is checked for the account {run_as.name}")
     for needed in filter(None, (path, config.text.stop_words_file, config.text.synonyms_file)):
-        if barred := runner.cannot_read("config", needed):
+        if barred := run_as.cannot_read("config", needed):
             yield barred
     if holds_password(load_config(path).store.db or ""):
         yield from check_secret("config", path)
@@ -102,7 +100,7 @@ def _check_config(path: Path | None, config: Config, runner: Runner) -> Iterator
         yield note("config", "observe is on, so mail is neither flagged nor moved")
 
 
-def _check_service(unit: Unit, config: Config, runner: Runner) -> Iterator[Finding]:
+def _check_service(unit: Unit, config: Config, run_as: RunAs) -> Iterator[Finding]:
     if config.store.db is None:
         mend = f'set db = "{SERVICE_STATE}/store.db" under [store]'
         yield fault("service", "the config names no store, so the service and your commands each use their own", mend)
@@ -110,7 +108,7 @@ def _check_service(unit: Unit, config: Config, runner: Runner) -> Iterator[Findi
     backup = installed_unit(BACKUP_UNIT)
     if backup and backup.get("User") != unit.get("User"):
         mend = f"copy the drop-in that sets User= to {BACKUP_UNIT}.d/, and run `systemctl daemon-reload`"
-        yield fault("service", f"{BACKUP_UNIT} does not run as {runner.name}, so cannot read the store", mend)
+        yield fault("service", f"{BACKUP_UNIT} does not run as {run_as.name}, so cannot read the store", mend)
     elif backup and backup["Result"] != "success":
         mend = f"read `journalctl -u {BACKUP_UNIT}`, then run `systemctl start {BACKUP_UNIT}`"
         yield fault("service", "the last backup failed", mend)
@@ -125,12 +123,12 @@ def _running(unit: Unit, option: str = "") -> Finding:
     return fault("service", f"{UNIT} is not running ({unit['SubState']})", mend)
 
 
-def _check_watch(config: Config, runner: Runner) -> Iterator[Finding]:
+def _check_watch(config: Config, run_as: RunAs) -> Iterator[Finding]:
     if config.maildir is None:
         if (config.lmtp or config.milter or config.smtp) and not (config.spamd or config.imap):
             yield note("maildir", "users' moves teach nothing", "set [maildir] watch, or let Dovecot report them")
         return
-    yield from check_maildirs("maildir", MaildirPath("watch", config.maildir.watch), runner, to_write=False)
+    yield from check_maildirs("maildir", MaildirPath("watch", config.maildir.watch), run_as, to_write=False)
     lacks_domain = "{local}" in config.maildir.watch and "{domain}" not in config.maildir.watch
     if lacks_domain and not config.users.default_domain and (config.lmtp or config.milter or config.smtp):
         text = 'moves teach the user "ada", but mail is judged for "ada@DOMAIN"'

@@ -40,7 +40,7 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SetupPlan:
     config_path: Path
     door: str
     db: str | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nbfilterd.admin.places import BACKUP_UNIT, SERVICE_GROUP, SHIPPED, SYSTEM_UNITS, UNIT, user_config
-from nbfilterd.admin.plan import Plan, holds_password
+from nbfilterd.admin.plan import SetupPlan, holds_password
 from nbfilterd.common.textfile import read_text
 from nbfilterd.config.maildir_path import MaildirPath
 
@@ -27,7 +27,7 @@ class Step(NamedTuple):
     lines: list[str]
 
 
-def steps(plan: Plan, is_trained: bool) -> Iterator[Step]:
+def steps(plan: SetupPlan, is_trained: bool) -> Iterator[Step]:
     """In an order that is safe on a live server: mail is sent to the daemon last."""
     command = "nbfilterd" if plan.is_system else shlex.join(["nbfilterd", "--config", str(plan.config_path)])
     if plan.password_file and not os.path.lexists(plan.password_file):
@@ -57,7 +57,7 @@ def steps(plan: Plan, is_trained: bool) -> Iterator[Step]:
         yield check
 
 
-def _system_service(plan: Plan) -> Iterator[str]:
+def _system_service(plan: SetupPlan) -> Iterator[str]:
     yield _install("systemd/sysusers.conf", "/etc/sysusers.d/nbfilterd.conf")
     yield "systemd-sysusers nbfilterd.conf"
     for secret in filter(None, (plan.password_file, holds_password(plan.store) and plan.config_path)):
@@ -73,7 +73,7 @@ def _system_service(plan: Plan) -> Iterator[str]:
     yield "systemctl enable --now nbfilterd.service nbfilterd-backup.timer"
 
 
-def _user_service(plan: Plan) -> Iterator[str]:
+def _user_service(plan: SetupPlan) -> Iterator[str]:
     yield _install(f"systemd/user/{UNIT}", str(plan.config_path.parents[1] / "systemd/user" / UNIT))
     yield f"systemctl --user enable --now {UNIT}"
     yield f"export NBFILTERD_CONFIG={shlex.quote(str(plan.config_path))}   # put this line in ~/.profile too"

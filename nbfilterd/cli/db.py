@@ -1,10 +1,8 @@
 """`db`: the commands on the store as a whole."""
 
-import gzip
 import sys
 import zlib
 from pathlib import Path
-from typing import IO, cast
 
 import click
 
@@ -15,8 +13,7 @@ from nbfilterd.common.parallel import on_every_core
 from nbfilterd.engine.upkeep import expiry
 from nbfilterd.engine.upkeep import rebuild as models
 from nbfilterd.engine.upkeep import restore as restoring
-from nbfilterd.store import backup as backups
-from nbfilterd.store import export, files
+from nbfilterd.engine.upkeep.backup import back_up, export_rows, export_to_file, open_export
 
 _FILE = click.Path(path_type=Path, dir_okay=False, allow_dash=True, readable=False)
 
@@ -54,14 +51,7 @@ def expire(app: App) -> None:
 @click.pass_obj
 def backup(app: App, file: Path | None) -> None:
     """Copy the store to FILE, which must be new, or to its backup folder, where only the newest few are kept."""
-    store = app.engine.store
-    app.engine.models.open()
-    with store.clear_errors():
-        if file is None:
-            file = backups.rotate(store.backend, store.settings.backups)
-        else:
-            backups.write(store.backend, _new(file))
-    click.echo(printable(str(file)))
+    click.echo(printable(str(back_up(app.engine, file))))
 
 
 @db.command()
@@ -69,8 +59,7 @@ def backup(app: App, file: Path | None) -> None:
 @click.pass_obj
 def restore(app: App, file: Path) -> None:
     """Replace the store's contents with a backup's. What it held is put in its backup folder first."""
-    with app.engine.store.clear_errors():
-        former = restoring.restore(app.engine, file)
+    former = restoring.restore(app.engine, file)
     click.echo(printable(f"restored {file}" + (f"; the former store is {former}" if former else "")))
 
 
@@ -79,17 +68,10 @@ def restore(app: App, file: Path) -> None:
 @click.pass_obj
 def export_store(app: App, file: Path) -> None:
     """Write the store as JSON Lines to FILE, which must be new, or to standard output. A name in .gz compresses it."""
-    app.engine.models.open()
-    with app.engine.store.reading() as connection:
-        if str(file) == "-":
-            export.write(connection, sys.stdout.buffer)
-            return
-        try:
-            with files.replacing(_new(file)) as partial, _open(partial, "wb", file) as stream:
-                rows = export.write(connection, stream)
-        except OSError as fault:
-            raise NbfilterdError(f"{file}: {fault.strerror}") from None
-    click.echo(printable(f"exported {rows} rows to {file}"))
+    if str(file) == "-":
+        export_rows(app.engine, sys.stdout.buffer)
+    else:
+        click.echo(printable(f"exported {export_to_file(app.engine, file)} rows to {file}"))
 
 
 @db.command("import")
@@ -99,21 +81,10 @@ def export_store(app: App, file: Path) -> None:
 def import_store(app: App, file: Path, replace: bool) -> None:
     """Fill an empty store from an export in FILE or on standard input."""
     try:
-        lines = sys.stdin.buffer if str(file) == "-" else app.enter_context(_open(file, "rb", file))
-        with app.engine.store.clear_errors():
-            click.echo(f"imported {_sizes(restoring.import_rows(app.engine, lines, replace, on_every_core))}")
+        lines = sys.stdin.buffer if str(file) == "-" else app.enter_context(open_export(file, "rb", file))
+        click.echo(f"imported {_sizes(restoring.import_rows(app.engine, lines, replace, on_every_core))}")
     except (OSError, EOFError, zlib.error) as fault:
         raise NbfilterdError(f"{file}: {getattr(fault, 'strerror', None) or fault}") from None
-
-
-def _open(path: Path, mode: str, name: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path, mode, 3) if name.suffix == ".gz" else path.open(mode))
-
-
-def _new(path: Path) -> Path:
-    if path.exists():
-        raise NbfilterdError(f"{path} exists already; name a new file")
-    return path
 
 
 def _sizes(lessons_by_model: dict[str, int]) -> str:

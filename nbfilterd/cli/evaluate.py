@@ -19,7 +19,7 @@ from nbfilterd.common.domain import SCORER_NAMES, Label, NbfilterdError
 from nbfilterd.evaluation import report
 from nbfilterd.evaluation.matrix import read_matrix
 from nbfilterd.evaluation.stream import LabelledMessage, in_arrival_order, read_index
-from nbfilterd.evaluation.study import Finding, StudyOptions, study_mail, study_matrices
+from nbfilterd.evaluation.study import StudyOptions, Trial, study_mail, study_matrices
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
 
@@ -114,8 +114,8 @@ def evaluate(
     complaints = Complaints(spam + ham)
     about: dict[str, Any] = {}
     if matrix and test:
-        findings = study_matrices(read_matrix(matrix), read_matrix(test), plan)
-        lines = [*report.of_matrices([finding.result for finding in findings])]
+        trials = study_matrices(read_matrix(matrix), read_matrix(test), plan)
+        lines = [*report.of_matrices([trial.result for trial in trials])]
     else:
         tokenizer = Tokenizer(TokenizerSpec.from_settings(app.config.text))
         stream, skipped = (
@@ -125,12 +125,12 @@ def evaluate(
         with click.progressbar(
             length=len(stream), show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
         ) as bar:
-            findings = study_mail(stream, tokenizer, plan, feedback != "all", ham_lost / 100, bar.update)
+            trials = study_mail(stream, tokenizer, plan, feedback != "all", ham_lost / 100, bar.update)
         about = {"feedback": feedback, "ham_lost_percent": ham_lost, "skipped": skipped}
-        lines = [*_describe(stream, skipped, feedback), *report.of_mail([each.result for each in findings], ham_lost)]
+        lines = [*_describe(stream, skipped, feedback), *report.of_mail([each.result for each in trials], ham_lost)]
     if scores != _STDOUT:
-        click.echo(_as_json(findings, about) if as_json else "\n".join(lines))
-    _write_outputs(findings, scores, plot)
+        click.echo(_as_json(trials, about) if as_json else "\n".join(lines))
+    _write_outputs(trials, scores, plot)
     complaints.finish()
 
 
@@ -156,8 +156,8 @@ def _describe(stream: Sequence[LabelledMessage], skipped: Counter[str], feedback
     yield f"feedback: {feedback}"
 
 
-def _as_json(findings: Sequence[Finding], about: dict[str, Any]) -> str:
-    results = msgspec.to_builtins([finding.result for finding in findings])
+def _as_json(trials: Sequence[Trial], about: dict[str, Any]) -> str:
+    results = msgspec.to_builtins([trial.result for trial in trials])
     return json.dumps({**results[0], **about, "scorers": results})
 
 
@@ -180,15 +180,15 @@ def _spare(inputs: Iterable[Path | str | None], *outputs: Path | None) -> None:
                     raise NbfilterdError(f"{path}: writing to this would overwrite an input")
 
 
-def _write_outputs(findings: Sequence[Finding], scores: Path | None, plot: Path | None) -> None:
+def _write_outputs(trials: Sequence[Trial], scores: Path | None, plot: Path | None) -> None:
     if scores:
         with _writing(scores), click.open_file(scores, "w") as file:
-            file.writelines(f"{label} {each.rank!r} {each.verdict}\n" for label, each in findings[0].run)
+            file.writelines(f"{label} {each.rank!r} {each.verdict}\n" for label, each in trials[0].run)
     if plot:
         from nbfilterd.evaluation.plot import draw
 
         with _writing(plot):
-            draw(findings).savefig(plot)
+            draw(trials).savefig(plot)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`history` and `undo`."""
 
 import json
+from itertools import islice
 
 import click
 
@@ -9,10 +10,9 @@ from nbfilterd.cli.times import MOMENT_HELP, local_time, parse_moment
 from nbfilterd.common.domain import model_name
 from nbfilterd.common.log import printable
 from nbfilterd.common.parallel import on_every_core
-from nbfilterd.engine.upkeep.undo import plan_undo
+from nbfilterd.engine.reports.review import learned_since
+from nbfilterd.engine.upkeep.undo import preview_undo
 from nbfilterd.engine.upkeep.undo import undo as undo_lessons
-from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.store import lessons
 
 
 @click.command()
@@ -23,25 +23,19 @@ from nbfilterd.store import lessons
 @click.pass_obj
 def history(app: App, user: str | None, since: float | None, limit: int, as_json: bool) -> None:
     """List a model's lessons, newest first: time, label, origin, sender and subject."""
-    user = app.user(user)
-    with app.engine.store.reading() as connection:
-        newest = lessons.newest(connection, user, since or 0.0, limit + 1 if limit else None)
-        for lesson, packed in lessons.with_excerpts(connection, user, newest[: limit or None]):
-            try:
-                excerpt = Excerpt.unpack(packed)
-            except ValueError:
-                excerpt = Excerpt()  # `db check` reports it
-            row = {
-                "time": local_time(lesson.learned_at),
-                "label": lesson.label,
-                "origin": lesson.origin,
-                "from": excerpt.header("from"),
-                "subject": excerpt.header("subject"),
-                "identity": lesson.identity.hex(),
-            }
-            line = "{time}  {label:4}  {origin:10}  {from:30.30}  {subject:.60}".format_map(row)
-            click.echo(json.dumps(row) if as_json else printable(line))
-    if 0 < limit < len(newest):
+    found = learned_since(app.engine, app.user(user), since or 0.0, limit + 1 if limit else None)
+    for lesson, excerpt in islice(found, limit or None):
+        row = {
+            "time": local_time(lesson.learned_at),
+            "label": lesson.label,
+            "origin": lesson.origin,
+            "from": excerpt.header("from"),
+            "subject": excerpt.header("subject"),
+            "identity": lesson.identity.hex(),
+        }
+        line = "{time}  {label:4}  {origin:10}  {from:30.30}  {subject:.60}".format_map(row)
+        click.echo(json.dumps(row) if as_json else printable(line))
+    if list(found):
         click.echo("There are more; --limit 0 lists them all.", err=True)
 
 
@@ -55,12 +49,8 @@ def undo(app: App, user: str | None, since: float, dry_run: bool) -> None:
 
     Folders will not teach the undone lessons again. A correction still can.
     """
-    user = app.user(user)
-    if dry_run:
-        with app.engine.store.reading() as connection:
-            undone = plan_undo(connection, user, since)
-    else:
-        undone = undo_lessons(app.engine, user, since, mapper=on_every_core)
+    engine, user = app.engine, app.user(user)
+    undone = preview_undo(engine, user, since) if dry_run else undo_lessons(engine, user, since, mapper=on_every_core)
     for model in sorted({user, *(each.user for each in undone)}, reverse=True):
         mine = [each for each in undone if each.user == model]
         click.echo(

@@ -9,7 +9,7 @@ import click
 
 from nbfilterd.admin.findings import Level
 from nbfilterd.admin.places import user_config
-from nbfilterd.admin.plan import Account, Plan
+from nbfilterd.admin.plan import Account, SetupPlan
 from nbfilterd.admin.steps import steps
 from nbfilterd.cli.app import App
 from nbfilterd.common.domain import SHARED, NbfilterdError
@@ -86,7 +86,7 @@ def init(
         if door == "maildir":
             maildirs = maildirs or ask.needed(f"Users' Maildirs, such as {_MAILDIRS}", "--maildirs")
         maildirs = maildirs or ask.optional(f"Users' Maildirs, to learn from their moves, such as {_MAILDIRS}")
-    plan = Plan(path, door, app.db, domain, deliver, maildirs, account)
+    plan = SetupPlan(path, door, app.db, domain, deliver, maildirs, account)
     plan.text()  # a bad answer is refused before any more are asked for
     if not (spam or ham or account or dry_run):
         spam, ham = ask.sources("spam"), ask.sources("good mail")

@@ -4,8 +4,8 @@ import click
 
 from nbfilterd.cli.app import App
 from nbfilterd.common.domain import NbfilterdError
-from nbfilterd.doors.web import signed_tokens
-from nbfilterd.doors.web.signed_tokens import Purpose
+from nbfilterd.engine import signed_tokens
+from nbfilterd.engine.signed_tokens import Purpose
 
 LINK_HOURS = 1
 API_HOURS = 90 * 24
@@ -28,12 +28,12 @@ def web_link(app: App, user: str | None, hours: float | None, api: bool, revoke:
     if revoke:
         if user is not None or hours or api:
             raise click.UsageError("--revoke is for everybody, and takes no other option")
-        signed_tokens.revoke_all(app.engine.store)
+        signed_tokens.revoke_all(app.engine)
         click.echo("revoked every link, session and API token")
         return
     settings = app.config.web
     if settings is None or not settings.review:
         raise NbfilterdError("the review page is off; set review = true under [web]")
     purpose, usual_hours = (Purpose.API, API_HOURS) if api else (Purpose.LINK, LINK_HOURS)
-    token = signed_tokens.issue(app.engine.store, purpose, app.user(user), 3600 * (hours or usual_hours))
+    token = signed_tokens.issue(app.engine, purpose, app.user(user), 3600 * (hours or usual_hours))
     click.echo(token if api else f"{settings.url}sign-in?token={token}")

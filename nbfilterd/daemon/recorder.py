@@ -1,16 +1,15 @@
 """Keep verdicts for the review page. Mail never waits for this: records gather in memory, and a thread writes them."""
 
 import asyncio
-import socket
 import time
 
-from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import DAY, StoreUnavailable
+from nbfilterd.common import metrics
+from nbfilterd.common.domain import StoreUnavailable
 from nbfilterd.config import Config
 from nbfilterd.config.web import Web
 from nbfilterd.engine.core import Engine
-from nbfilterd.store import reviews
-from nbfilterd.store.reviews import Record
+from nbfilterd.engine.reports.review import Record
+from nbfilterd.engine.upkeep.records import save_records, trim_records
 
 SAVE_SECONDS = 0.5
 MAX_UNSAVED_BYTES = 32 << 20
@@ -23,7 +22,7 @@ _SLACK_SHARE = 0.05  # of max_records: so many new records bring the next trimmi
 
 class Recorder:
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._host = engine, socket.gethostname()
+        self._engine = engine
         self._unsaved: list[Record] = []
         self._unsaved_bytes = 0
         self._trimmed_under: Config | None = None
@@ -48,10 +47,10 @@ class Recorder:
         records, self._unsaved, self._unsaved_bytes = self._unsaved if settings else [], [], 0
         try:
             if records:
-                await asyncio.to_thread(self._write, records)
+                await asyncio.to_thread(save_records, self._engine, records)
                 self._room, records = self._room - len(records), []
             if config is not self._trimmed_under or (settings and (self._room < 0 or time.monotonic() > self._trim_at)):
-                while await asyncio.to_thread(self._trim, settings):
+                while await asyncio.to_thread(trim_records, self._engine, settings):
                     await asyncio.sleep(0.1)  # other writers poll for the lock
                 self._trimmed_under, self._trim_at = config, time.monotonic() + _TRIM_SECONDS
                 self._room = settings.max_records * _SLACK_SHARE if settings else 0
@@ -59,26 +58,3 @@ class Recorder:
             newer, self._unsaved, self._unsaved_bytes = self._unsaved, [], 0
             for record in records + newer:
                 self.add(record)
-
-    def _write(self, records: list[Record]) -> None:
-        with self._engine.store.writing() as connection:
-            reviews.save(connection, self._host, records)
-
-    def _trim(self, settings: Web | None) -> bool:
-        """Whether there is more to erase."""
-        store = self._engine.store
-        with store.reading() as connection:
-            if settings:
-                doomed = reviews.expired(connection, time.time() - settings.keep_days * DAY, settings.max_records)
-            else:
-                doomed = reviews.kept_by(connection, self._host)
-            if not reviews.has_any(connection, doomed):
-                return False
-        with store.writing() as connection:
-            reviews.erase_some(connection, doomed)
-            if reviews.has_any(connection, doomed):
-                return True
-        if not settings:
-            store.scrub()
-            log.info("review-records-erased", cause="review is off")
-        return False

@@ -9,19 +9,19 @@ from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from nbfilterd.common.domain import Label
 from nbfilterd.evaluation.measures import ranks
-from nbfilterd.evaluation.study import Finding
+from nbfilterd.evaluation.study import Trial
 
 _COLOURS = {Label.HAM: "tab:blue", Label.SPAM: "tab:red"}
 _PLAIN = StrMethodFormatter("{x:g}")
 _BINS = 40
 
 
-def draw(findings: Sequence[Finding]) -> Figure:
+def draw(trials: Sequence[Trial]) -> Figure:
     figure = Figure(figsize=(15, 4.8), dpi=110, layout="constrained")
     curve, roc, histogram = figure.subplots(1, 3)
-    _learning_curves(curve, findings)
-    _rocs(roc, findings)
-    _histogram(histogram, findings[0])
+    _learning_curves(curve, trials)
+    _rocs(roc, trials)
+    _histogram(histogram, trials[0])
     for axes, place in ((curve, "best"), (roc, "best"), (histogram, "upper center")):
         axes.grid(alpha=0.25)
         if axes.get_legend_handles_labels()[0]:
@@ -29,10 +29,10 @@ def draw(findings: Sequence[Finding]) -> Figure:
     return figure
 
 
-def _learning_curves(axes: Axes, findings: Sequence[Finding]) -> None:
-    points = findings[0].result.learning_curve
+def _learning_curves(axes: Axes, trials: Sequence[Trial]) -> None:
+    points = trials[0].result.learning_curve
     sizes = [point.size for point in points]
-    for result, _ in findings:
+    for result, _ in trials:
         errors = [100 * point.errors / point.messages for point in result.learning_curve]
         axes.plot(sizes, errors, marker="o", markersize=4, label=result.scorer, clip_on=False)
     axes.set(title="Learning curve", xlabel="trained on", ylabel=f"% errors among {points[0].messages} held out")
@@ -42,10 +42,10 @@ def _learning_curves(axes: Axes, findings: Sequence[Finding]) -> None:
     axes.set_ylim(bottom=0)
 
 
-def _rocs(axes: Axes, findings: Sequence[Finding]) -> None:
+def _rocs(axes: Axes, trials: Sequence[Trial]) -> None:
     """As misses against losses, on logarithmic scales: plain ones would show every good filter as the same corner."""
     axes.set(title="ROC (lower is better)", xlabel="% of ham lost", ylabel="% of spam missed")
-    for result, run in findings:
+    for result, run in trials:
         ham, spam = ranks(run, Label.HAM), ranks(run, Label.SPAM)
         if not len(ham) or not len(spam):
             return
@@ -58,8 +58,8 @@ def _rocs(axes: Axes, findings: Sequence[Finding]) -> None:
     axes.set(xlim=(-10 / len(ham), 110), ylim=(-10 / len(spam), 110))
 
 
-def _histogram(axes: Axes, finding: Finding) -> None:
-    result, run = finding
+def _histogram(axes: Axes, trial: Trial) -> None:
+    result, run = trial
     for label, colour in _COLOURS.items():
         scores = [judgement.score for each, judgement in run[result.warm_up :] if each is label]
         axes.hist(scores, _BINS, range=(0, 1), color=colour, alpha=0.55, label=label.value)

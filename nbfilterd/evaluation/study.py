@@ -43,7 +43,7 @@ class Result(Struct, frozen=True):
     learning_curve: list[Point]
 
 
-class Finding(NamedTuple):
+class Trial(NamedTuple):
     result: Result
     run: Run
 
@@ -65,22 +65,22 @@ def study_mail(
     only_corrections: bool,
     ham_lost_share: float,
     advance: Callable[[int], None],
-) -> list[Finding]:
+) -> list[Trial]:
     labels = [entry.label for entry in stream]
     curves = _mail_curves(stream, tokenizer, plan)
     rows = []
     for judgements in replay(stream, tokenized(stream, tokenizer, plan.scorers), plan.scorers, only_corrections):
         rows.append(judgements)
         advance(1)
-    warm_up, findings = measures.warm_up(labels), []
+    warm_up, trials = measures.warm_up(labels), []
     for settings, column, curve in zip(plan.scorers, zip(*rows, strict=True), curves, strict=True):
         run = list(zip(labels, column, strict=True))
         suggested = measures.suggest(run[warm_up:], ham_lost_share, settings.cutoffs)
-        findings.append(_finding(settings.scorer, run, settings.cutoffs, curve, warm_up, suggested))
-    return findings
+        trials.append(_trial(settings.scorer, run, settings.cutoffs, curve, warm_up, suggested))
+    return trials
 
 
-def study_matrices(training: Matrix, test: Matrix, plan: StudyOptions) -> list[Finding]:
+def study_matrices(training: Matrix, test: Matrix, plan: StudyOptions) -> list[Trial]:
     documents = training.documents
     if len({document.label for document in documents[: FIRST_SIZES[0]]}) < len(Label):
         documents = mixed(documents)  # the file is sorted by class, which no online learner can bear
@@ -90,7 +90,7 @@ def study_matrices(training: Matrix, test: Matrix, plan: StudyOptions) -> list[F
     runs = list(hold_out(Documents(documents), sizes, tested, plan.scorers, listed=len(training.tokens)))
     curves = _curves(curve_sizes, runs[: len(curve_sizes)], len(plan.scorers))
     return [
-        _finding(settings.scorer, run, Cutoffs(0.5, 0.5), curve)
+        _trial(settings.scorer, run, Cutoffs(0.5, 0.5), curve)
         for settings, run, curve in zip(plan.scorers, runs[-1], curves, strict=True)
     ]
 
@@ -116,9 +116,9 @@ def _curves(sizes: Sequence[int], runs_by_size: Iterable[list[Run]], scorers: in
     return curves
 
 
-def _finding(
+def _trial(
     scorer: str, run: Run, cutoffs: Cutoffs, curve: list[Point], warm_up: int = 0, suggested: Suggestion | None = None
-) -> Finding:
+) -> Trial:
     table = _table(run[warm_up:])
     result = Result(
         scorer=scorer,
@@ -134,7 +134,7 @@ def _finding(
         suggested=suggested,
         learning_curve=curve,
     )
-    return Finding(result, run)
+    return Trial(result, run)
 
 
 def _table(run: Run) -> Table:

@@ -2,11 +2,12 @@
 
 import fcntl
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError
@@ -23,42 +24,58 @@ _MAX_CONNECTIONS = 10
 _MAX_IDLE_WAL_BYTES = 16 << 20
 
 
-class Backend(Protocol):
+class Backend(ABC):
+    """Where a method has a body here, it suits a database that a server holds."""
+
     name: str
     """For people to read: no password."""
     engine: Engine
     cache_folder: Path
     backup_folder: Path
 
+    @abstractmethod
+    def begin(self, connection: Connection, write: bool) -> None:
+        """A reader sees one moment throughout. A writer sees all that was committed before its locks."""
+
+    @abstractmethod
+    def lock(self, connection: Connection, name: str, shared: bool = False) -> None:
+        """Hold a named lock until the transaction ends."""
+
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave no copy of deleted rows behind, as far as the database allows."""
+
     def setting_up(self) -> AbstractContextManager[None]:
         """Make an empty database if there is none, and keep other processes from doing the same."""
+        return nullcontext()
 
-    def initialise(self) -> None:
+    def initialise(self) -> None:  # noqa: B027
         """Choose the settings that last, before the first table is made."""
 
     def was_replaced(self) -> bool:
         """Whether open connections lead to another database than a new one would."""
+        return False
 
-    def begin(self, connection: Connection, write: bool) -> None:
-        """A reader sees one moment throughout. A writer sees all that was committed before its locks."""
+    def own_files(self) -> list[Path]:
+        """The database's file, and then all that goes with it."""
+        return []
 
-    def lock(self, connection: Connection, name: str, shared: bool = False) -> None:
-        """Hold a named lock until the transaction ends."""
-
-    def size(self) -> int: ...
-
-    def faults(self, connection: Connection) -> list[str]: ...
+    def faults(self, connection: Connection) -> list[str]:
+        return []
 
     def hint(self) -> str:
         """What to add to an error, where the database's own words do not name the cause."""
+        return ""
 
     def is_damage(self, fault: BaseException | None) -> bool:
         """Whether this error means a damaged file, which `move_aside` makes room for a restore of."""
+        return False
 
-    def move_aside(self) -> Path: ...
-
-    def scrub(self) -> None:
-        """Leave no copy of deleted rows behind, as far as the database allows."""
+    def move_aside(self) -> Path:
+        raise NbfilterdError(f"{self.name} is damaged; restore into a new database")
 
 
 def open_backend(db: str | None) -> Backend:
@@ -81,7 +98,7 @@ def _create_engine(url: URL, **options: Any) -> Engine:
     return create_engine(url, hide_parameters=True, **limits, **options)
 
 
-class SQLite:
+class SQLite(Backend):
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.name = str(self.path)
@@ -129,6 +146,9 @@ class SQLite:
     def lock(self, connection: Connection, name: str, shared: bool = False) -> None:
         """A writer holds the whole file already."""
 
+    def own_files(self) -> list[Path]:
+        return [*(Path(f"{self.path}{end}") for end in ("", "-wal", "-shm")), self.cache_folder, self.backup_folder]
+
     def size(self) -> int:
         return sum(path.stat().st_size for path in (self.path, Path(f"{self.path}-wal")) if path.exists())
 
@@ -163,7 +183,7 @@ class SQLite:
                 connection.exec_driver_sql(pragma).close()
 
 
-class PostgreSQL:
+class PostgreSQL(Backend):
     def __init__(self, url: URL) -> None:
         self.name = url.difference_update_query(["password", "sslpassword"]).render_as_string(hide_password=True)
         home = state_folder() / f"postgresql-{blake2b(self.name.encode(), digest_size=6).hexdigest()}"
@@ -175,15 +195,6 @@ class PostgreSQL:
             self.engine = _create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True)
         except ImportError:
             raise NbfilterdError("a PostgreSQL store needs psycopg: install nbfilterd's `postgresql` extra") from None
-
-    def setting_up(self) -> AbstractContextManager[None]:
-        return nullcontext()
-
-    def initialise(self) -> None:
-        """The database is the administrator's to make."""
-
-    def was_replaced(self) -> bool:
-        return False
 
     def begin(self, connection: Connection, write: bool) -> None:
         connection.exec_driver_sql(
@@ -199,18 +210,6 @@ class PostgreSQL:
     def size(self) -> int:
         with self.engine.connect() as connection:
             return int(connection.execute(select(func.pg_database_size(func.current_database()))).scalar_one())
-
-    def faults(self, connection: Connection) -> list[str]:
-        return []
-
-    def hint(self) -> str:
-        return ""
-
-    def is_damage(self, fault: BaseException | None) -> bool:
-        return False
-
-    def move_aside(self) -> Path:
-        raise NbfilterdError(f"{self.name} is damaged; restore into a new database")
 
     def scrub(self) -> None:
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
 from sqlalchemy import Connection, delete, or_
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
@@ -58,6 +59,16 @@ class Store:
     def release(self, name: str, holder: str) -> None:
         with self.writing() as connection:
             connection.execute(delete(leases).where(leases.c.name == name, leases.c.holder == holder))
+
+    def migrations_due(self) -> int | None:
+        """None if there is no store yet. Asking neither makes nor migrates one."""
+        with self.clear_errors():
+            revision = all(map(Path.exists, self.backend.own_files()[:1])) and migrate.revision_of(self.backend)
+        return migrate.revisions()[::-1].index(revision) if revision else None
+
+    def damage(self) -> list[str]:
+        with self.reading() as connection:
+            return [" ".join(fault.split()) for fault in self.backend.faults(connection)]
 
     def size(self) -> int:
         with self.clear_errors():

@@ -5,8 +5,9 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect
 
 from nbfilterd.common.domain import NbfilterdError
-from nbfilterd.store import backup, tables
+from nbfilterd.store import backup
 from nbfilterd.store.backends import Backend
+from nbfilterd.store.schema import metadata
 
 # A wheel carries the top-level migrations/ folder inside this package.
 _PACKAGED = Path(__file__).with_name("migrations")
@@ -20,8 +21,7 @@ def revisions() -> list[str]:
 
 def bring_up_to_date(backend: Backend, backups_kept: int) -> None:
     with backend.setting_up():
-        with backend.engine.connect() as connection:
-            revision = _revision(connection, backend.name)
+        revision = revision_of(backend)
         if revision == revisions()[-1]:
             return
         if revision is not None:
@@ -38,7 +38,7 @@ def bring_up_to_date(backend: Backend, backups_kept: int) -> None:
 
 def create(connection: Connection) -> None:
     """What the revisions add up to, which a test confirms, without the time that Alembic takes to start."""
-    tables.create(connection)
+    metadata.create_all(connection)
     version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
     version.create(connection)
     connection.execute(version.insert().values(version_num=revisions()[-1]))
@@ -53,13 +53,15 @@ def upgrade(connection: Connection, revision: str = "head") -> None:
     command.upgrade(config, revision)
 
 
-def _revision(connection: Connection, name: str) -> str | None:
-    found = inspect(connection).get_table_names()
-    if not found:
-        return None
-    if not {"alembic_version", "lessons"} <= set(found):
-        raise NbfilterdError(f"{name} is another program's database, not an nbfilterd store")
-    revision: str = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar_one()
+def revision_of(backend: Backend) -> str | None:
+    """None for a database with no tables."""
+    with backend.engine.connect() as connection:
+        found = inspect(connection).get_table_names()
+        if not found:
+            return None
+        if not {"alembic_version", "lessons"} <= set(found):
+            raise NbfilterdError(f"{backend.name} is another program's database, not an nbfilterd store")
+        revision: str = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar_one()
     if revision not in revisions():
-        raise NbfilterdError(f"store {name} is from a newer nbfilterd (format {revision}); upgrade this one")
+        raise NbfilterdError(f"store {backend.name} is from a newer nbfilterd (format {revision}); upgrade this one")
     return revision

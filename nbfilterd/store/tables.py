@@ -15,10 +15,6 @@ def lasting() -> list[Table]:
     return [table for table in metadata.sorted_tables if table.name not in PASSING]
 
 
-def create(connection: Connection) -> None:
-    metadata.create_all(connection)
-
-
 def is_empty(connection: Connection) -> bool:
     """Whether no model has any lesson."""
     return connection.execute(select(lessons.c.user).limit(1)).first() is None

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from nbfilterd.admin.places import SHIPPED, user_config
-from nbfilterd.admin.plan import Account, Plan
+from nbfilterd.admin.plan import Account, SetupPlan
 from nbfilterd.admin.steps import steps
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import load_config
@@ -102,7 +102,7 @@ def test_it_overwrites_nothing(site):
 
 def test_a_password_file_in_the_way_stays_and_no_config_is_left(tmp_path):
     (tmp_path / "ada.password").write_text("old\n")
-    plan = Plan(tmp_path / "config.toml", "imap", account=Account("example.test", "ada", None, None, None, "new"))
+    plan = SetupPlan(tmp_path / "config.toml", "imap", account=Account("example.test", "ada", None, None, None, "new"))
     with pytest.raises(NbfilterdError, match=r"ada\.password: File exists"):
         plan.write()
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("ada.password", "old\n")]
@@ -174,13 +174,13 @@ def test_a_config_with_a_database_password_is_not_for_everybody(site):
 
 
 def test_the_system_config_names_the_services_store():
-    assert '\ndb = "/var/lib/nbfilterd/store.db"\n' in Plan(SYSTEM_CONFIG, "lmtp").text()
+    assert '\ndb = "/var/lib/nbfilterd/store.db"\n' in SetupPlan(SYSTEM_CONFIG, "lmtp").text()
 
 
 @pytest.mark.parametrize("is_system", [True, False])
 def test_the_service_steps_are_shell_and_name_shipped_files(is_system):
     account = Account("example.test", "ada", None, None, None)
-    plan = Plan(SYSTEM_CONFIG if is_system else user_config(), "imap", maildirs=MAILDIRS, account=account)
+    plan = SetupPlan(SYSTEM_CONFIG if is_system else user_config(), "imap", maildirs=MAILDIRS, account=account)
     lines = printed(plan)
     subprocess.run(["sh", "-n"], input="\n".join(lines), text=True, check=True)
     sources = [word for line in lines for word in line.split() if word.startswith(f"{SHIPPED}/")]
@@ -194,7 +194,7 @@ def test_the_maildir_drop_in_names_the_owner_and_the_folder(tmp_path):
     if os.geteuid() == 0:
         shutil.chown(tmp_path / "ada", "nobody")
     owner = pwd.getpwuid((tmp_path / "ada").stat().st_uid).pw_name
-    lines = printed(Plan(SYSTEM_CONFIG, "maildir", maildirs=f"{tmp_path}/{{local}}"))
+    lines = printed(SetupPlan(SYSTEM_CONFIG, "maildir", maildirs=f"{tmp_path}/{{local}}"))
     assert {f"User={owner}", f"ReadWritePaths={tmp_path}"} <= set(lines)
-    homes = printed(Plan(SYSTEM_CONFIG, "maildir", maildirs="/home/{local}/Maildir"))
+    homes = printed(SetupPlan(SYSTEM_CONFIG, "maildir", maildirs="/home/{local}/Maildir"))
     assert {"User=root", "ProtectHome=no"} <= set(homes)

@@ -10,7 +10,7 @@ from nbfilterd.config.web import Web
 from nbfilterd.doors.listen import accepting
 from nbfilterd.doors.web import monitoring
 from nbfilterd.doors.web.connection import Connection, mark_working
-from nbfilterd.doors.web.context import WebContext
+from nbfilterd.doors.web.context import WebDoor
 from nbfilterd.doors.web.guard import add_safety_headers, check_host
 from nbfilterd.engine.reports.review import ReviewService
 
@@ -23,11 +23,11 @@ async def serve(settings: Web, service: ReviewService) -> AsyncIterator[None]:
     app = web.Application(middlewares=[mark_working, check_host(settings)], client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(add_safety_headers)
     app.add_routes(monitoring.routes(service))
-    desk = WebContext(settings, service)
+    door = WebDoor(settings, service)
     if settings.review:
         from nbfilterd.doors.web.routes import add_review  # a daemon that only reports is spared its memory
 
-        add_review(app, desk)
+        add_review(app, door)
     # aiohttp's own logs quote requests, and with them sign-in tokens.
     silent = logging.Logger("aiohttp", logging.CRITICAL)
     runner = web.AppRunner(app, access_log=None, logger=silent, auto_decompress=False, shutdown_timeout=_STOP_SECONDS)
@@ -39,4 +39,4 @@ async def serve(settings: Web, service: ReviewService) -> AsyncIterator[None]:
             yield
     finally:
         await runner.cleanup()
-        desk.close()
+        door.close()

@@ -13,9 +13,9 @@ from aiohttp import web
 
 from nbfilterd.common.domain import DAY
 from nbfilterd.config.web import Web
-from nbfilterd.doors.web.signed_tokens import Pass
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.reports.review import ReviewService
+from nbfilterd.engine.signed_tokens import Login
 
 T = TypeVar("T")
 Word = TypeVar("Word", bound=StrEnum)
@@ -25,7 +25,7 @@ MAX_THREADS = 4
 MAX_JOBS = 2
 
 
-class Refusal(Exception):
+class RequestError(Exception):
     """Its text is for the visitor."""
 
     def __init__(self, status: HTTPStatus, text: str) -> None:
@@ -33,11 +33,11 @@ class Refusal(Exception):
         self.status = status
 
 
-class WebContext:
-    """What all visits share. It has threads of its own, so that visitors cannot take those that mail needs."""
+class WebDoor:
+    """What all requests share. It has threads of its own, so that visitors cannot take those that mail needs."""
 
     def __init__(self, settings: Web, service: ReviewService) -> None:
-        self.settings, self.service = settings, service
+        self.settings, self.service, self.engine = settings, service, service.engine
         self._threads = ThreadPoolExecutor(MAX_THREADS, "web")
         self._jobs = asyncio.Semaphore(MAX_JOBS)
 
@@ -53,20 +53,20 @@ class WebContext:
 
 
 class RequestContext:
-    def __init__(self, desk: WebContext, request: web.Request, holder: Pass) -> None:
-        self.desk, self.request, self.holder = desk, request, holder
-        self.engine = desk.service.engine
-        self.kept_since = time.time() - desk.settings.keep_days * DAY
+    def __init__(self, door: WebDoor, request: web.Request, login: Login) -> None:
+        self.door, self.request, self.login = door, request, login
+        self.engine, self.run = door.engine, door.run
+        self.kept_since = time.time() - door.settings.keep_days * DAY
         self.user = self.user_named("user")
 
     def user_named(self, parameter: str) -> str:
         """The only way from a request to a user's name. Only the administrator may name another."""
         named = self.text(parameter)
-        if not named or named == self.holder.user:
-            return self.holder.user
+        if not named or named == self.login.user:
+            return self.login.user
         user = self.engine.config.users.name(named)
-        if user != self.holder.user and not self.holder.is_admin:
-            raise Refusal(HTTPStatus.FORBIDDEN, "Your sign-in reaches only your own mail.")
+        if user != self.login.user and not self.login.is_admin:
+            raise RequestError(HTTPStatus.FORBIDDEN, "Your sign-in reaches only your own mail.")
         return user
 
     def text(self, parameter: str) -> str:
@@ -84,4 +84,4 @@ def one_of(kind: type[Word], name: str, given: object) -> Word:
     try:
         return kind(str(given))
     except ValueError:
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"{name} must be one of {', '.join(kind)}.") from None
+        raise RequestError(HTTPStatus.BAD_REQUEST, f"{name} must be one of {', '.join(kind)}.") from None

@@ -44,7 +44,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(PAGE_SIZE=PAGE_SIZE, edition=f"{crc32(b''.join(_ASSETS.values())):x}")
+_templates.globals.update(PAGE_SIZE=PAGE_SIZE, assets_version=f"{crc32(b''.join(_ASSETS.values())):x}")
 _templates.filters.update(
     age=_age,
     sender=_sender,
@@ -55,17 +55,17 @@ _templates.filters.update(
 )
 
 
-async def page(visit: RequestContext, name: str, **shown: object) -> web.Response:
+async def page(context: RequestContext, name: str, **shown: object) -> web.Response:
     def url(path: str, **query: object) -> str:
         """It keeps the user whom the administrator is looking at."""
-        query = {"user": visit.user if visit.holder.is_admin else "", **query}
+        query = {"user": context.user if context.login.is_admin else "", **query}
         return f"{path}?{urlencode({key: value for key, value in query.items() if value})}"
 
     def fill() -> str:
-        common = {"visit": visit, "url": url, "page": name, "notice": "", "settings": visit.desk.settings}
+        common = {"context": context, "url": url, "page": name, "notice": "", "settings": context.door.settings}
         return _templates.get_template(f"{name}.html").render(common | shown)
 
-    return web.Response(text=await visit.desk.run(fill), content_type="text/html")
+    return web.Response(text=await context.run(fill), content_type="text/html")
 
 
 def error_page(status: HTTPStatus, text: str) -> web.Response:

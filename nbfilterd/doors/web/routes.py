@@ -9,13 +9,12 @@ from aiohttp.typedefs import Handler
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import StoreUnavailable
 from nbfilterd.doors.web import api, pages
-from nbfilterd.doors.web.context import Refusal, Route, WebContext
-from nbfilterd.doors.web.overview import overview
+from nbfilterd.doors.web.context import RequestError, Route, WebDoor
 from nbfilterd.doors.web.render import asset_routes, error_page
 from nbfilterd.doors.web.sign_in import admit, sign_in, sign_out
 
 SIGNED_IN: dict[tuple[str, str], Route] = {
-    ("GET", "/"): overview,
+    ("GET", "/"): pages.home,
     ("GET", "/review"): pages.verdicts,
     ("GET", "/lessons"): pages.lessons,
     ("GET", "/tokens"): pages.tokens,
@@ -28,12 +27,12 @@ SIGNED_IN: dict[tuple[str, str], Route] = {
 }
 
 
-def add_review(app: web.Application, desk: WebContext) -> None:
+def add_review(app: web.Application, door: WebDoor) -> None:
     async def signed_in(route: Route, request: web.Request) -> web.StreamResponse:
-        return await route(await admit(desk, request))
+        return await route(await admit(door, request))
 
     app.middlewares.append(_answer_failures)
-    app.add_routes([web.get("/sign-in", partial(sign_in, desk)), *asset_routes()])
+    app.add_routes([web.get("/sign-in", partial(sign_in, door)), *asset_routes()])
     app.add_routes([web.route(*place, partial(signed_in, route)) for place, route in SIGNED_IN.items()])
 
 
@@ -41,8 +40,8 @@ def add_review(app: web.Application, desk: WebContext) -> None:
 async def _answer_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except Refusal as refusal:
-        status, text = refusal.status, str(refusal)
+    except RequestError as error:
+        status, text = error.status, str(error)
     except web.HTTPRequestEntityTooLarge:
         status, text = HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The limit is {request.client_max_size >> 20} MB."
     except web.HTTPError as fault:

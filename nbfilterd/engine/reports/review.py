@@ -1,7 +1,7 @@
 """What a person does with a recent verdict: find it, teach it, take that back. Calls with an engine block."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, TypeVar
 
 from nbfilterd.common.domain import SHARED, Judgement, Label, Origin, Outcome, Reason, Role, Verdict
@@ -13,7 +13,8 @@ from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.identity import identity as identity_of
 from nbfilterd.store import lessons, reviews
 from nbfilterd.store.lessons import Lesson
-from nbfilterd.store.reviews import Census, Record, Scope
+from nbfilterd.store.reviews import Record as Record
+from nbfilterd.store.reviews import Scope as Scope
 
 T = TypeVar("T")
 
@@ -53,7 +54,7 @@ def record_of(user: str, raw: bytes, excerpt: Excerpt, judgement: Judgement) -> 
     return Record(user, identity_of(raw), time.time(), verdict, reason, score, searched, excerpt.pack())
 
 
-def judged(engine: Engine, scope: Scope, skipped: int) -> tuple[Census, list[ReviewItem]]:
+def judged(engine: Engine, scope: Scope, skipped: int) -> tuple[reviews.Census, list[ReviewItem]]:
     """A page of verdicts, those that wait for a decision first. The census is of all three verdicts."""
     with engine.store.reading() as connection:
         census = reviews.census(connection, scope._replace(verdict=None))
@@ -81,8 +82,15 @@ def learned(engine: Engine, user: str, skipped: int) -> tuple[int, list[ReviewIt
     with engine.store.reading() as connection:
         page = lessons.newest(connection, user, most=skipped + PAGE_SIZE)[skipped:]
         found = lessons.with_excerpts(connection, user, page)
-        entries = [ReviewItem(user, lesson.identity, packed, None, lesson) for lesson, packed in found]
-        return lessons.census(connection, user).total(), entries
+        items = [ReviewItem(user, lesson.identity, packed, None, lesson) for lesson, packed in found]
+        return lessons.census(connection, user).total(), items
+
+
+def learned_since(engine: Engine, user: str, since: float, most: int | None) -> Iterator[tuple[Lesson, Excerpt]]:
+    """Newest first, a batch in memory at a time."""
+    with engine.store.reading() as connection:
+        for lesson, packed in lessons.with_excerpts(connection, user, lessons.newest(connection, user, since, most)):
+            yield lesson, ReviewItem(user, lesson.identity, packed, None, lesson).excerpt
 
 
 def find(engine: Engine, user: str, identity: bytes, since: float) -> ReviewItem | None:
@@ -95,32 +103,32 @@ def find(engine: Engine, user: str, identity: bytes, since: float) -> ReviewItem
         return next((ReviewItem(user, identity, packed, None, lesson) for _, packed in found), None)
 
 
-def teach(engine: Engine, entry: ReviewItem, label: Label) -> Outcome:
+def teach(engine: Engine, item: ReviewItem, label: Label) -> Outcome:
     """The same lesson as the whole message would give, since lessons are made from the excerpt alone."""
-    edition = engine.models.current(entry.user).edition
-    message = Prepared(entry.identity, entry.packed_excerpt, edition.tokens_of(entry.packed_excerpt), edition.name)
-    with engine.teaching(entry.user) as session:
-        is_first_answer = session.lesson(entry.identity) is None  # a change of mind is no second mistake of ours
-        return session.learn(message, label, Origin.CORRECTION, _verdict(entry) if is_first_answer else None)
+    edition = engine.models.current(item.user).edition
+    message = Prepared(item.identity, item.packed_excerpt, edition.tokens_of(item.packed_excerpt), edition.name)
+    with engine.teaching(item.user) as session:
+        is_first_answer = session.lesson(item.identity) is None  # a change of mind is no second mistake of ours
+        return session.learn(message, label, Origin.CORRECTION, _verdict(item) if is_first_answer else None)
 
 
-def take_back(entry: ReviewItem, engine: Engine) -> Undone | None:
+def take_back(item: ReviewItem, engine: Engine) -> Undone | None:
     """Refits the model, which can take long."""
-    if entry.lesson is None:
+    if item.lesson is None:
         return None
     # A trusted user's correction reaches the shared model a moment before their own.
     with engine.store.reading() as connection:
-        repeated = lessons.find(connection, SHARED, [entry.identity]).get(entry.identity)
-    is_repeated = repeated is not None and repeated.teacher == entry.user
-    since = min(entry.lesson.learned_at, repeated.learned_at if repeated and is_repeated else time.time())
-    return next((each for each in undo(engine, entry.user, since, {entry.identity}) if each.user == entry.user), None)
+        repeated = lessons.find(connection, SHARED, [item.identity]).get(item.identity)
+    is_repeated = repeated is not None and repeated.teacher == item.user
+    since = min(item.lesson.learned_at, repeated.learned_at if repeated and is_repeated else time.time())
+    return next((each for each in undo(engine, item.user, since, {item.identity}) if each.user == item.user), None)
 
 
-def place_of(entry: ReviewItem) -> Role:
+def place_of(item: ReviewItem) -> Role:
     """Where the message belongs: by its lesson, or else by its verdict."""
-    kind = entry.lesson.label if entry.lesson else _verdict(entry)
+    kind = item.lesson.label if item.lesson else _verdict(item)
     return {"spam": Role.SPAM, "unsure": Role.UNSURE}.get(kind or "", Role.ORDINARY)
 
 
-def _verdict(entry: ReviewItem) -> Verdict | None:
-    return entry.record.verdict if entry.record and entry.record.reason is not Reason.UNTRAINED else None
+def _verdict(item: ReviewItem) -> Verdict | None:
+    return item.record.verdict if item.record and item.record.reason is not Reason.UNTRAINED else None

@@ -20,9 +20,9 @@ def check(engine: Engine, mapper: Mapper = in_this_process) -> list[str]:
     """What is wrong with the store, a line for each fault. A snapshot that differs from its log is just removed."""
     models = engine.models
     models.open()
+    if faults := engine.store.damage():
+        return [f"the database is damaged: {fault}" for fault in faults]
     with engine.store.reading() as connection:
-        if faults := engine.store.backend.faults(connection):
-            return [f"the database is damaged: {' '.join(fault.split())}" for fault in faults]
         edition = models.catch_up(connection, SHARED).edition
         for user in _users(connection):
             expected, damaged = sum_of_lessons(connection, user, edition, mapper)

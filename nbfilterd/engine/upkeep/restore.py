@@ -30,8 +30,8 @@ def restore(engine: Engine, path: Path) -> Path | None:
         # A copy, since one from an older release has to be migrated.
         source = Store(replace(store.settings, db=str(_copy_of_backup(path, Path(scratch) / path.name))))
         try:
-            with closing(source), source.reading() as connection:
-                if faults := source.backend.faults(connection):
+            with closing(source):
+                if faults := source.damage():
                     raise NbfilterdError(f"it is damaged: {faults[0]}")
         except NbfilterdError as fault:
             raise NbfilterdError(f"cannot restore {path}: {str(fault).replace(source.name, path.name)}") from None
@@ -88,4 +88,5 @@ def _set_aside(store: Store) -> Path | None:
     if is_damaged:
         store.close()
         return store.backend.move_aside()
-    return None if is_empty else backup.rotate(store.backend, store.settings.backups + 1)
+    with store.clear_errors():
+        return None if is_empty else backup.rotate(store.backend, store.settings.backups + 1)

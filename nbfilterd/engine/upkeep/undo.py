@@ -33,6 +33,11 @@ def plan_undo(connection: Connection, user: str, since: float, only: Collection[
     return planned
 
 
+def preview_undo(engine: Engine, user: str, since: float) -> list[Undone]:
+    with engine.store.reading() as connection:
+        return plan_undo(connection, user, since)
+
+
 def undo(
     engine: Engine, user: str, since: float, only: Collection[bytes] | None = None, mapper: Mapper = in_this_process
 ) -> list[Undone]:

@@ -35,7 +35,7 @@ def installed_unit(name: str, *options: str) -> Unit | None:
 
 
 @dataclass(frozen=True)
-class Runner:
+class RunAs:
     name: str
     uid: int
     groups: tuple[int, ...]  # the primary one first

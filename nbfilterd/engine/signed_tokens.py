@@ -9,7 +9,8 @@ from typing import NamedTuple
 from itsdangerous import BadData, URLSafeSerializer
 
 from nbfilterd.common.domain import SHARED
-from nbfilterd.store import Store, settings
+from nbfilterd.engine.core import Engine
+from nbfilterd.store import settings
 from nbfilterd.store.reviews import SECRET
 
 
@@ -21,7 +22,7 @@ class Purpose(StrEnum):
     API = "api"
 
 
-class Pass(NamedTuple):
+class Login(NamedTuple):
     user: str  # the shared model's name stands for the administrator
     until: float
     csrf: str
@@ -31,27 +32,27 @@ class Pass(NamedTuple):
         return self.user == SHARED
 
 
-def issue(store: Store, purpose: Purpose, user: str, seconds: float) -> str:
-    with store.writing() as connection:
+def issue(engine: Engine, purpose: Purpose, user: str, seconds: float) -> str:
+    with engine.store.writing() as connection:
         settings.put_if_absent(connection, SECRET, secrets.token_hex())
         secret = str(settings.get(connection, SECRET))
-    return _signer(secret, purpose).dumps(Pass(user, round(time.time() + seconds, 1), secrets.token_urlsafe(16)))
+    return _signer(secret, purpose).dumps(Login(user, round(time.time() + seconds, 1), secrets.token_urlsafe(16)))
 
 
-def check(store: Store, purpose: Purpose, token: str) -> Pass | None:
-    with store.reading() as connection:
+def check(engine: Engine, purpose: Purpose, token: str) -> Login | None:
+    with engine.store.reading() as connection:
         secret = settings.get(connection, SECRET)
     if secret is None or not token.isascii():
         return None
     try:
-        found = Pass(*_signer(secret, purpose).loads(token))
+        found = Login(*_signer(secret, purpose).loads(token))
     except BadData:
         return None
     return found if time.time() < found.until else None
 
 
-def revoke_all(store: Store) -> None:
-    with store.writing() as connection:
+def revoke_all(engine: Engine) -> None:
+    with engine.store.writing() as connection:
         settings.put(connection, SECRET, secrets.token_hex())
 
 

@@ -1,15 +1,12 @@
-"""The overview page: how the filter is doing, for one user or for the whole site."""
+"""How the filter is doing, for one user or for the whole site."""
 
 from collections import Counter
 from datetime import UTC, date, datetime
 from heapq import nlargest
 from typing import NamedTuple
 
-from aiohttp import web
-
 from nbfilterd.common.domain import DAY, SHARED, Verdict
-from nbfilterd.doors.web.context import RequestContext
-from nbfilterd.doors.web.render import page
+from nbfilterd.engine.core import Engine
 from nbfilterd.engine.reports.status import RECENT_DAYS, accounts, status
 from nbfilterd.store import activity, lessons, reviews
 from nbfilterd.store.reviews import Scope
@@ -27,12 +24,8 @@ class Day(NamedTuple):
     corrections: int
 
 
-async def overview(visit: RequestContext) -> web.Response:
-    return await page(visit, "overview", **await visit.desk.run(_gather, visit))
-
-
-def _gather(visit: RequestContext) -> dict[str, object]:
-    engine, user, scope = visit.engine, visit.user, Scope(visit.user, visit.kept_since)
+def overview(engine: Engine, scope: Scope) -> dict[str, object]:
+    user = scope.user
     found, states = status(engine, user), accounts(engine, user)[:MAX_ACCOUNTS]
     with engine.store.reading() as connection:
         counts, today = activity.by_day(connection, user, RECENT_DAYS), activity.today()
