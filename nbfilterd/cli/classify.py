@@ -42,9 +42,10 @@ def _as_text(item: Item, judgement: Judgement) -> str:
 
 
 def _as_json(item: Item, judgement: Judgement) -> str:
-    verdict, reason, score, robinson, _ = judgement
     where = {"source": item.source} if item.number is None else {"source": item.source, "number": item.number}
-    return json.dumps({**where, "verdict": verdict, "score": score, "robinson": robinson, "reason": reason})
+    return json.dumps(
+        {**where, **{name: getattr(judgement, name) for name in ("verdict", "score", "robinson", "reason")}}
+    )
 
 
 @click.command("filter")

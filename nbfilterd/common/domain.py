@@ -1,5 +1,6 @@
 """The values that every layer shares. Imports nothing heavy, so `--help` stays quick."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -86,7 +87,19 @@ class Role(StrEnum):
         return Role.IGNORED if self is Role.SENT else self
 
 
-class Judgement(NamedTuple):
+class Envelope(NamedTuple):
+    """What a door knows of a message besides its bytes."""
+
+    recipients: tuple[str, ...] = ()  # addresses or logins, as given. None at all: the shared model judges.
+    sender: str | None = None  # MAIL FROM: empty for a bounce, None where the door is not told
+    client: str = ""  # the IP address that the mail server had it from
+    helo: str = ""
+    queue_id: str = ""
+    is_one_copy: bool = False  # all recipients get the same bytes, and so the same verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
     verdict: Verdict
     reason: Reason
     score: float = 0.5  # 0 is ham, 1 is spam; what the cutoffs cut

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
-from nbfilterd.common.domain import SCORER_NAMES
+from nbfilterd.common.domain import SCORER_NAMES, Verdict
 from nbfilterd.config.section import Section
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
@@ -15,6 +15,11 @@ Count = Annotated[int, Meta(ge=1)]
 class Cutoffs(NamedTuple):
     ham: float
     spam: float
+
+    def verdict(self, score: float) -> Verdict:
+        if score >= self.spam:
+            return Verdict.SPAM
+        return Verdict.HAM if score <= self.ham else Verdict.UNSURE
 
 
 DEFAULT_CUTOFFS = {

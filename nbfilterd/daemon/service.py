@@ -4,23 +4,22 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import TypeVar
 
 from prometheus_client import Counter as Metric
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import FAILED, SHARED, Judgement, Reason, Role, StoreUnavailable, Verdict
+from nbfilterd.common.domain import FAILED, SHARED, Envelope, Judgement, Reason, Role, StoreUnavailable, Verdict
 from nbfilterd.config import Config
 from nbfilterd.daemon.recorder import Recorder
 from nbfilterd.daemon.refiling import refile
-from nbfilterd.daemon.workers.link import settle_future
 from nbfilterd.daemon.workers.pool import PROBE, Pool
-from nbfilterd.daemon.workers.wire import Scored, ScoreRequest
-from nbfilterd.daemon.workers.worker import Failure
+from nbfilterd.daemon.workers.worker import Failure, Scored, ScoreRequest
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.judging.recipients import judged_as
 from nbfilterd.engine.learning.session import Taught
-from nbfilterd.store import activity
+from nbfilterd.engine.reports.status import count_verdicts
 
 T = TypeVar("T")
 
@@ -48,23 +47,17 @@ class DaemonService:
     def configure(self, config: Config) -> None:
         self.engine.config = self._pool.config = config
 
-    async def judge(self, raw: bytes, user: str, *, door: str, queue_id: str = "") -> Judgement:
-        judged: asyncio.Future[Judgement] = asyncio.get_running_loop().create_future()
-        self.submit(raw, user, partial(settle_future, judged), door=door, queue_id=queue_id)
-        return await judged
+    async def judge(self, raw: bytes, envelope: Envelope, door: str) -> list[Judgement | None]:
+        began, names = time.perf_counter(), judged_as(envelope, self.config.users)
+        users = tuple(dict.fromkeys(name for name in names if name is not None))
+        if not users:
+            return [None] * len(names)
+        request = ScoreRequest(users, envelope, self._lessons_taught, self.recorder.settings is not None)
+        answers = await self._pool.score(request, raw)
+        found = {user: self._note_answer(answers[user], user, door, envelope.queue_id, began) for user in users}
+        return [None if name is None else found[name] for name in names]
 
-    def submit(self, raw: bytes, user: str, then: Callable[[Judgement], None], *, door: str, queue_id: str) -> None:
-        began = time.perf_counter()
-
-        def conclude(answer: Scored | Failure) -> None:
-            try:
-                self._note_answer(answer, user, door, queue_id, began)
-            finally:
-                then(FAILED if isinstance(answer, Failure) else answer.judgement)
-
-        self._pool.score(ScoreRequest(user, self._lessons_taught, self.recorder.settings is not None), raw, conclude)
-
-    def _note_answer(self, answer: Scored | Failure, user: str, door: str, queue_id: str, began: float) -> None:
+    def _note_answer(self, answer: Scored | Failure, user: str, door: str, queue_id: str, began: float) -> Judgement:
         if isinstance(answer, Failure):
             log.error("scoring-failed", door=door, queue_id=queue_id, user=user, cause=answer.fault)
             metrics.ERRORS.labels("scoring").inc()
@@ -72,7 +65,7 @@ class DaemonService:
         if answer.record:
             self.recorder.add(answer.record)
         judgement = answer.judgement
-        verdict, reason, score, robinson, _ = judgement
+        verdict, reason = judgement.verdict, judgement.reason
         metrics.SCORING_SECONDS.observe(time.perf_counter() - began)
         _verdict_metric(door, verdict, reason).inc()
         if judgement.is_judged and len(self._verdicts) < MAX_UNSAVED_COUNTS:
@@ -83,16 +76,15 @@ class DaemonService:
             queue_id=queue_id,
             user=user,
             verdict=verdict,
-            score=f"{score:.4f}",
-            robinson=f"{robinson:.4f}",
+            score=f"{judgement.score:.4f}",
+            robinson=f"{judgement.robinson:.4f}",
             reason=reason,
         )
+        return judgement
 
     async def is_healthy(self) -> bool:
-        is_scored: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        request = ScoreRequest(SHARED, self._lessons_taught)
-        self._pool.score(request, PROBE, lambda answer: settle_future(is_scored, isinstance(answer, Scored)))
-        return await is_scored
+        answers = await self._pool.score(ScoreRequest(lessons_taught=self._lessons_taught), PROBE)
+        return isinstance(answers[SHARED], Scored)
 
     def refile(self, user: str, identity: bytes, role: Role) -> bool | None:
         return refile(self.engine, user, identity, role)
@@ -105,13 +97,9 @@ class DaemonService:
         verdicts, self._verdicts = self._verdicts, Counter()
         if verdicts:
             try:
-                await asyncio.to_thread(self._write_counts, verdicts)
+                await asyncio.to_thread(count_verdicts, self.engine, verdicts)
             except StoreUnavailable:
                 self._verdicts += verdicts
-
-    def _write_counts(self, verdicts: Counter[tuple[str, str]]) -> None:
-        with self.engine.store.writing() as connection:
-            activity.add(connection, verdicts)
 
     def _note_lesson(self, taught: Taught) -> None:
         self._lessons_taught += 1

@@ -2,23 +2,26 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from msgspec.structs import replace
 
 from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import FAILED, SHARED, Judgement, Label, Origin, Outcome, Reason, StoreUnavailable, Verdict
+from nbfilterd.common.domain import SHARED, Judgement, Label, Origin, Outcome, StoreUnavailable
 from nbfilterd.config import Config
 from nbfilterd.config.scoring import Scoring
+from nbfilterd.engine.judging import pipeline
+from nbfilterd.engine.judging.facts import Profile
+from nbfilterd.engine.judging.pipeline import Judged, Mail
 from nbfilterd.engine.learning.prepared import Prepared, prepare_all
 from nbfilterd.engine.learning.session import Session, Taught
-from nbfilterd.engine.models.cache import ModelCache, UserModels
+from nbfilterd.engine.models.cache import ModelCache
 from nbfilterd.engine.models.loading import LoadedModel
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.identity import identity
-from nbfilterd.mail.reader import read_excerpt
-from nbfilterd.mail.replies import answered_ids, message_ids
+from nbfilterd.mail.replies import message_ids
 from nbfilterd.mail.stamp import stamped_verdict
-from nbfilterd.scoring.verdict import judge
+from nbfilterd.model.model import Layers
 from nbfilterd.store import Store, changes, reviews, sent
 
 _LOG_SLACK_BYTES = 1 << 20
@@ -36,20 +39,25 @@ class Engine:
         return replace(self.config.scoring, scorer=scorer) if scorer else self.config.scoring
 
     def classify(self, raw: bytes, user: str = SHARED, scorer: str | None = None) -> Judgement:
-        excerpt = read_excerpt(raw)
-        judgement = judge_excerpt(excerpt, self.models.current(user), self.scoring(scorer))
-        return self.spare_reply(judgement, answered_if_spam(excerpt, judgement), user)
+        return self.judge(raw, user, scorer).judgement
 
-    def spare_reply(self, judgement: Judgement, answered: list[str], user: str) -> Judgement:
-        """Keep an answer to the user's own mail out of Spam."""
-        if not answered:
-            return judgement
-        try:
-            with self.store.reading() as connection:
-                is_reply = sent.has_any(connection, user, answered)
-        except StoreUnavailable:
-            return FAILED
-        return judgement._replace(verdict=Verdict.UNSURE, reason=Reason.REPLY) if is_reply else judgement
+    def judge(self, content: bytes | Excerpt, user: str, scorer: str | None = None, own_only: bool = False) -> Judged:
+        """With `own_only`, by the user's own model alone."""
+        models = self.models.current(user)
+        profile = (
+            Profile(Layers(models.top.model)) if own_only else Profile(models.layers, partial(self.has_sent, user))
+        )
+        messages = pipeline.read([Mail(content, (user,))], models.tokenizer)
+        return pipeline.judge(messages, {user: profile}, self.scoring(scorer))[0][user]
+
+    def has_sent(self, user: str, ids: list[str]) -> bool:
+        with self.store.reading() as connection:
+            return sent.has_any(connection, user, ids)
+
+    def sent_by(self, user: str) -> Callable[[list[str]], bool]:
+        """As `has_sent`, from memory."""
+        with self.store.reading() as connection:
+            return sent.load(connection, user)
 
     def remember_sent(self, user: str, values: Iterable[bytes]) -> None:
         """Takes the values of Message-ID fields."""
@@ -135,13 +143,3 @@ class Engine:
             self.models.snapshots.discard(user)
         with self.store.changing(user) as connection:
             changes.fold(connection, user, held.position, total)
-
-
-def judge_excerpt(excerpt: Excerpt, view: UserModels, scoring: Scoring) -> Judgement:
-    """The part of classifying that needs no store."""
-    return judge(view.tokenizer.tokenize(excerpt), view.layers, scoring)
-
-
-def answered_if_spam(excerpt: Excerpt, judgement: Judgement) -> list[str]:
-    """What `Engine.spare_reply` needs to know of a message."""
-    return answered_ids(excerpt) if judgement.verdict is Verdict.SPAM else []

@@ -3,10 +3,9 @@
 Entering it binds or starts; leaving it stops taking mail and finishes the mail in hand.
 """
 
-from collections.abc import Callable
 from typing import Protocol
 
-from nbfilterd.common.domain import Judgement
+from nbfilterd.common.domain import Envelope, Judgement
 from nbfilterd.config import Config
 from nbfilterd.engine.core import Engine
 
@@ -20,14 +19,11 @@ class Service(Protocol):
     def engine(self) -> Engine:
         """Lessons and the store. Its calls block: make them from a thread, never on the event loop."""
 
-    async def judge(self, raw: bytes, user: str, *, door: str, queue_id: str = "") -> Judgement:
-        """Score in a worker process, then log, count and record the verdict.
+    async def judge(self, raw: bytes, envelope: Envelope, door: str) -> list[Judgement | None]:
+        """Judge in a worker process, then log, count and record. One for each recipient; None if they opted out.
 
         Never raises: on any failure, or past the deadline, the answer has `reason=error`.
         """
-
-    def submit(self, raw: bytes, user: str, then: Callable[[Judgement], None], *, door: str, queue_id: str) -> None:
-        """As `judge`, for a door that would need a task only to wait. `then` is called later, and must not raise."""
 
     async def is_healthy(self) -> bool:
         """Whether a message could be scored just now."""

@@ -6,11 +6,11 @@ from itertools import islice
 from nbfilterd.common.domain import Judgement, Label, Origin, Reason, Verdict
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.evaluation.measures import Run
-from nbfilterd.evaluation.scratch import Scratch
+from nbfilterd.model.learner import Learner
 from nbfilterd.model.trainer import Example
 from nbfilterd.scoring.case import Case
+from nbfilterd.scoring.scorers import SCORERS
 from nbfilterd.scoring.textbook import naive_bayes
-from nbfilterd.scoring.verdict import SCORERS
 from nbfilterd.tokens.tokens import Tokens
 
 FIRST_SIZES = (50, 100, 200, 400, 800, 1400)
@@ -30,14 +30,14 @@ def hold_out(
     training: Examples, sizes: Sequence[int], test: Examples, scorers: Sequence[Scoring], listed: int = 0
 ) -> Iterator[list[Run]]:
     """For each size, in ascending order, a run by each scorer. `test` is read each time. See `Words.of` on `listed`."""
-    scratch, remaining, learned = Scratch(), iter(training), 0
+    learner, remaining, learned = Learner(), iter(training), 0
     for size in sizes:
         for label, tokens in islice(remaining, size - learned):
-            scratch.learn(Example(tokens, label, Origin.TRAINED))
+            learner.learn(Example(tokens, label, Origin.TRAINED))
         learned = size
         runs: list[list[tuple[Label, Judgement]]] = [[] for _ in scorers]
         for label, tokens in test:
-            case = Case.of(tokens, scratch.layers, scorers[0])
+            case = Case.of(tokens, learner.preview(), scorers[0])
             for run, settings in zip(runs, scorers, strict=True):
                 run.append((label, _likelier(case._replace(settings=settings), listed)))
         yield [*runs]

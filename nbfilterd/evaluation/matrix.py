@@ -17,7 +17,7 @@ from nbfilterd.common.domain import Label, NbfilterdError, Origin
 from nbfilterd.common.textfile import read_text
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.reports.top_tokens import TopToken, rank_tokens
-from nbfilterd.evaluation.scratch import Scratch
+from nbfilterd.model.learner import Learner
 from nbfilterd.model.tally import Values
 from nbfilterd.model.trainer import Example
 from nbfilterd.tokens.tokens import FEATURE_SPACE, Keys, Tokens
@@ -72,10 +72,10 @@ class Matrix(NamedTuple):
         return moved
 
     def rank_tokens(self, settings: Scoring, most: int) -> dict[Label, list[TopToken]]:
-        scratch, names = Scratch(), dict(enumerate(self.tokens))
+        learner, names = Learner(), dict(enumerate(self.tokens))
         for label, tokens in Documents(self.documents):
-            scratch.learn(Example(tokens, label, Origin.TRAINED))
-        return rank_tokens(scratch.layers.shared, settings, most, lambda *_: names, listed=len(names))
+            learner.learn(Example(tokens, label, Origin.TRAINED))
+        return rank_tokens(learner.preview().shared, settings, most, lambda *_: names, listed=len(names))
 
 
 def read_matrix(path: Path) -> Matrix:

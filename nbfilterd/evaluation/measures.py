@@ -10,7 +10,6 @@ from msgspec import Struct
 from nbfilterd.common.domain import Judgement, Label, Verdict
 from nbfilterd.config.scoring import Cutoffs
 from nbfilterd.scoring.clues import Floats
-from nbfilterd.scoring.verdict import cut
 
 HAM_LOST_COST, SPAM_MISSED_COST, UNSURE_COST = 10, 1, 0.2
 WARM_UP_MESSAGES, WARM_UP_OF_EACH = 200, 20
@@ -83,7 +82,7 @@ def suggest(run: Run, ham_lost_share: float, present: Cutoffs) -> Suggestion | N
         return None
     to_catch = float(spam[spam > to_spare].min(initial=1.0))
     cutoffs = Cutoffs(_cheapest_ham_cutoff(ham, spam), _round_between(math.nextafter(to_spare, 1), to_catch))
-    outcomes = table((label, cut(each.score, cutoffs) if each.is_judged else each.verdict) for label, each in run)
+    outcomes = table((label, cutoffs.verdict(each.score) if each.is_judged else each.verdict) for label, each in run)
     # The guards may have spared ham that its score alone would lose, which lets the present cutoff catch more.
     now = table((label, each.verdict) for label, each in run)
     if now[Label.HAM][Verdict.SPAM] <= may_lose and now[Label.SPAM][Verdict.SPAM] > outcomes[Label.SPAM][Verdict.SPAM]:

@@ -62,7 +62,6 @@ def read_index(path: Path, complain: Callable[[Item, Unreadable], None] = lambda
 
 
 def read_message(item: Item) -> bytes:
-    """Of an Entry."""
     try:
         return item.read() if item.holder != b"" else b""
     except Unreadable as why:
@@ -77,24 +76,13 @@ class Arrivals(NamedTuple):
 
 def in_arrival_order(items: Mapping[Label, Sequence[Item]]) -> Arrivals:
     """Each message once. Those that tell no time are spread evenly among the others, in the order given."""
-    labelled = [(label, item) for label, group in items.items() for item in group]
-    entries: dict[tuple[Label, bytes], LabelledMessage] = {}
-    times: dict[bytes, int] = {}
-    skipped: Counter[str] = Counter()
-    unreadable = []
-    for (label, item), found in zip(labelled, survey([item for _, item in labelled], _glance), strict=True):
-        if isinstance(found, Unreadable):
-            skipped[found.skip] += 1
-            unreadable.append((item, found))
-        elif (label, found.identity) in entries:
-            skipped[REPEAT] += 1
-        else:
-            entries[label, found.identity] = LabelledMessage(label, item, found.identity)
-            if found.arrived_at is not None:
-                times[found.identity] = found.arrived_at
-    labels = Counter(found for _, found in entries)
-    kept = mixed([entry for entry in entries.values() if labels[entry.identity] == 1])
-    skipped[Skip.BOTH_LABELS] = len(entries) - len(kept)
+    found, unreadable = survey(items, _arrival_time)
+    distinct = {(each.label, each.identity): each for each in reversed(found)}  # the first of each
+    first = [each for each in found if distinct[each.label, each.identity] is each]
+    kept = mixed([LabelledMessage(each.label, each.item, each.identity) for each in first if not each.has_both_labels])
+    skipped = Counter[str](why.skip for _, why in unreadable)
+    skipped.update({REPEAT: len(found) - len(first), Skip.BOTH_LABELS: len(first) - len(kept)})
+    times = {each.identity: each.detail for each in first if each.detail is not None}
     dated = sorted((entry for entry in kept if entry.identity in times), key=lambda entry: times[entry.identity])
     return Arrivals(_spread([dated, [entry for entry in kept if entry.identity not in times]]), +skipped, unreadable)
 
@@ -110,15 +98,6 @@ def _spread(groups: Iterable[Sequence[L]]) -> list[L]:
             yield from (((place + 0.5) / len(group), each) for place, each in enumerate(group))
 
     return [each for _, each in sorted(placed(), key=lambda pair: pair[0])]
-
-
-class _Glance(NamedTuple):
-    identity: bytes
-    arrived_at: int | None
-
-
-def _glance(raw: bytes) -> _Glance:
-    return _Glance(identity(raw), _arrival_time(raw))
 
 
 def _arrival_time(raw: bytes) -> int | None:

@@ -1,6 +1,6 @@
 """Whole evaluations, of mail or of matrices, and what they find."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -11,9 +11,10 @@ from nbfilterd.evaluation import measures
 from nbfilterd.evaluation.holdout import FIRST_SIZES, default_sizes, hold_out
 from nbfilterd.evaluation.matrix import Documents, Matrix
 from nbfilterd.evaluation.measures import Run, Suggestion, Table
-from nbfilterd.evaluation.replay import replay, tokenized
+from nbfilterd.evaluation.replay import read_ahead, replay
 from nbfilterd.evaluation.stream import LabelledMessage, mixed
 from nbfilterd.tokens.tokenizer import Tokenizer
+from nbfilterd.tokens.tokens import Tokens
 
 MAX_HELD_OUT = 2000
 """A learning curve is tested on the newest fifth of the mail, up to this many messages."""
@@ -69,7 +70,7 @@ def study_mail(
     labels = [entry.label for entry in stream]
     curves = _mail_curves(stream, tokenizer, plan)
     rows = []
-    for judgements in replay(stream, tokenized(stream, tokenizer, plan.scorers), plan.scorers, only_corrections):
+    for judgements in replay(stream, read_ahead(stream, tokenizer, plan.scorers), plan.scorers, only_corrections):
         rows.append(judgements)
         advance(1)
     warm_up, trials = measures.warm_up(labels), []
@@ -102,10 +103,14 @@ def _mail_curves(stream: Sequence[LabelledMessage], tokenizer: Tokenizer, plan: 
     split = len(entries) - min(len(entries) // 5, MAX_HELD_OUT)
     if split == len(entries):
         raise NbfilterdError("a learning curve needs at least 5 different messages")
-    sizes, labels = plan.sizes_within(split), [entry.label for entry in entries]
-    test = list(zip(labels[split:], tokenized(entries[split:], tokenizer, plan.scorers), strict=True))
-    training = zip(labels, tokenized(entries[: sizes[-1]], tokenizer, plan.scorers), strict=False)
-    return _curves(sizes, hold_out(training, sizes, test, plan.scorers), len(plan.scorers))
+    sizes = plan.sizes_within(split)
+
+    def examples(some: list[LabelledMessage]) -> Iterator[tuple[Label, Tokens]]:
+        messages = read_ahead(some, tokenizer, plan.scorers)
+        return ((entry.label, message.tokens) for entry, message in zip(some, messages, strict=True))
+
+    runs = hold_out(examples(entries[: sizes[-1]]), sizes, list(examples(entries[split:])), plan.scorers)
+    return _curves(sizes, runs, len(plan.scorers))
 
 
 def _curves(sizes: Sequence[int], runs_by_size: Iterable[list[Run]], scorers: int) -> list[list[Point]]:

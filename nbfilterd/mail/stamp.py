@@ -16,9 +16,9 @@ _FOLDED_LINES = re.compile(rb"(?:[ \t].*+\n|(?!))*+")
 
 def headers(judgement: Judgement, observe: bool) -> list[tuple[str, str]]:
     """The fields to add, in order."""
-    verdict, reason, score, robinson, _ = judgement
-    reason = Reason.OBSERVE if observe and judgement.is_judged else reason
-    fields = [(VERDICT_HEADER, f"{verdict}; score={score:.4f}; robinson={robinson:.4f}; reason={reason}")]
+    verdict, reason = judgement.verdict, Reason.OBSERVE if observe and judgement.is_judged else judgement.reason
+    scores = f"score={judgement.score:.4f}; robinson={judgement.robinson:.4f}"
+    fields = [(VERDICT_HEADER, f"{verdict}; {scores}; reason={reason}")]
     return [*fields, (FLAG_HEADER, "YES")] if verdict is Verdict.SPAM and not observe else fields
 
 

@@ -3,36 +3,53 @@
 from collections.abc import Iterable
 
 from nbfilterd.common.domain import Label
-from nbfilterd.model.model import Change, Layers, combine, counted
+from nbfilterd.model.model import Change, Layers, Model, combine, counted
 from nbfilterd.model.tally import Tally
 from nbfilterd.model.trainer import Example, Trainer
 from nbfilterd.tokens.tokens import Tokens
 
+_MAX_PENDING_TOKENS = 2_000_000
+"""Lessons wait in memory, to be counted in one go, until they have this many."""
+
 
 class Learner:
-    """Teaches the top model of `layers`, which itself stays as it is."""
+    """Teaches the top model of `layers`, which itself stays as it is. By default that is an empty shared model."""
 
-    def __init__(self, layers: Layers, recent: Iterable[Example] = ()) -> None:
-        shared, own = layers
+    def __init__(self, layers: Layers | None = None, recent: Iterable[Example] = ()) -> None:
+        shared, own = layers = layers or Layers(Model())
+        self._shared = shared
         self._weights_before = shared.dense_weights() if shared.dense is None else shared.dense
         if own is not None:
             self._weights_before = self._weights_before + own.dense_weights()
         self.trainer = Trainer(self._weights_before.copy(), recent, spam=layers.spam, ham=layers.ham)
+        self._counts = Model()
         self._pending: dict[tuple[Label, int], list[Tokens]] = {}
+        self._pending_tokens = 0
 
     def learn(self, example: Example) -> None:
         self.trainer.learn(example)
-        self._pending.setdefault((example.label, 1), []).append(example.tokens)
+        self._queue(example, 1)
 
     def remove(self, example: Example) -> None:
         self.trainer.remove(example)
-        self._pending.setdefault((example.label, -1), []).append(example.tokens)
+        self._queue(example, -1)
 
-    def take_counts(self) -> Change:
-        """The change in counts since they were last taken. `trainer.weights` is always up to date."""
-        pending, self._pending = self._pending, {}
-        return combine(counted(messages, label, sign) for (label, sign), messages in pending.items())
+    def change(self) -> Change:
+        """What the lessons so far add to the model."""
+        return self._counted().total()._replace(weights=Tally.of_dense(self.trainer.weights - self._weights_before))
 
-    def take_change(self) -> Change:
-        """As `take_counts`, with the change in weights. This ends the draft."""
-        return self.take_counts()._replace(weights=Tally.of_dense(self.trainer.weights - self._weights_before))
+    def preview(self) -> Layers:
+        """A shared model with the lessons so far. Good until the next one, which changes its weights in place."""
+        return Layers(self._shared.under(self._counted(), self.trainer.weights))
+
+    def _queue(self, example: Example, sign: int) -> None:
+        self._pending.setdefault((example.label, sign), []).append(example.tokens)
+        self._pending_tokens += len(example.tokens.words) + len(example.tokens.features)
+        if self._pending_tokens > _MAX_PENDING_TOKENS:
+            self._counted()
+
+    def _counted(self) -> Model:
+        if self._pending:
+            changes = (counted(messages, label, sign) for (label, sign), messages in self._pending.items())
+            self._counts, self._pending, self._pending_tokens = self._counts.plus(combine(changes)), {}, 0
+        return self._counts

@@ -103,6 +103,15 @@ class Model:
             self.ham_clues + change.ham_clues,
         )
 
+    def under(self, counts: "Model", dense: DenseWeights) -> "Model":
+        """Only to score by: with more counts laid over its own, and other weights. Copies nothing."""
+        clues, words = (
+            TieredTally(self.clues.tiers + counts.clues.tiers),
+            TieredTally(self.words.tiers + counts.words.tiers),
+        )
+        read = self.spam_clues + counts.spam_clues, self.ham_clues + counts.ham_clues
+        return Model(self.spam + counts.spam, self.ham + counts.ham, clues, words, TieredTally(), dense, *read)
+
     def total(self) -> Change:
         tallies = self.clues.total(), self.words.total(), self.weights.total()
         return Change(self.spam, self.ham, *tallies, self.spam_clues, self.ham_clues)
@@ -119,8 +128,8 @@ class Model:
         if self.dense is not None:
             return self.dense.copy()
         dense = np.zeros(FEATURE_SPACE, np.int32)
-        for keys, values in self.weights.tiers:
-            dense[keys] += values
+        for tier in self.weights.tiers:
+            dense[tier.tally.keys] += tier.tally.values
         return dense
 
 

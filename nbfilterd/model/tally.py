@@ -15,7 +15,7 @@ Keys = NDArray[np.integer[Any]]
 Values = NDArray[np.int64]
 
 _TIER_RATIO = 20
-"""A ledger's newest tier is merged into the one before once it is more than this part of its size."""
+"""The newest tier is merged into the one before once it is more than this part of its size."""
 
 _INSERT_RATIO = 5
 """A tally this many times smaller than another is sooner inserted into it than merged with it."""
@@ -108,27 +108,28 @@ def run_bounds(keys: Keys) -> NDArray[np.intp]:
     return is_bound.nonzero()[0]
 
 
+class Tier:
+    def __init__(self, tally: Tally) -> None:
+        self.tally, self.finder = tally, Finder(tally.keys)
+        self.derived: Any = None  # what a scorer has worked out from it, kept for as long as the tier lives
+
+
 class TieredTally(NamedTuple):
     """A tally that is cheap to add to: a few tiers, each much smaller than the one before."""
 
-    tiers: tuple[Tally, ...] = ()
-    finder: Finder | None = None  # for the first tier
+    tiers: tuple[Tier, ...] = ()
 
     def plus(self, change: Tally) -> "TieredTally":
         if not change.size:
             return self
         tiers = list(self.tiers)
-        while tiers and change.size * _TIER_RATIO > tiers[-1].size:
-            change = add([tiers.pop(), change])
-        finder = self.finder if tiers else Finder(change.keys)
-        return TieredTally((*tiers, change) if change.size else tuple(tiers), finder)
+        while tiers and change.size * _TIER_RATIO > tiers[-1].tally.size:
+            change = add([tiers.pop().tally, change])
+        return TieredTally((*tiers, Tier(change)) if change.size else tuple(tiers))
 
     def take(self, keys: Keys) -> Values:
-        first, *rest = self.tiers or (EMPTY,)
-        values = first.take(keys, self.finder)
-        for tier in rest:
-            values += tier.take(keys)
-        return values
+        values, *more = [tier.tally.take(keys, tier.finder) for tier in self.tiers] or [EMPTY.take(keys)]
+        return sum(more, values)
 
     def total(self) -> Tally:
-        return add(self.tiers)
+        return add(tier.tally for tier in self.tiers)

@@ -1,7 +1,6 @@
 """What the lessons say of each of a message's clues: in how many it was seen, and in what share of each kind."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from operator import sub
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.model.model import Layers, spam_and_ham
 from nbfilterd.model.tally import Keys, Values
-from nbfilterd.scoring.runs import Runs
+from nbfilterd.scoring.spans import Spans
 
 Floats = NDArray[np.float64]
 
@@ -32,7 +31,7 @@ class Clues(NamedTuple):
     bad: Floats  # the share of spam lessons that hold each, a user's own lessons weighing more
     good: Floats
     own: Floats | None  # how many more of the user's own spam lessons than of their ham lessons hold each
-    runs: Runs
+    spans: Spans
     lengths: list[int]  # how many clues each message has in all
     unseen: list[int]  # how many of those no lesson holds
     lessons: int
@@ -44,12 +43,12 @@ def look_up(messages: Sequence[Keys], layers: Layers, settings: Scoring) -> Clue
     own_counts = None if own is None else own.clues.take(keys)
     counts = shared.clues.take(keys)
     both = counts if own_counts is None else counts + own_counts
-    kept, bounds = (both != 0).nonzero()[0], list(accumulate(lengths, initial=0))
-    runs = Runs.among(kept, bounds)
-    unseen = list(map(sub, lengths, runs.sizes)) if settings.min_token_lessons == 1 else [0] * len(lengths)
+    kept = (both != 0).nonzero()[0]
+    spans = Spans(lengths).only(kept)
+    unseen = list(map(sub, lengths, spans.sizes)) if settings.min_token_lessons == 1 else [0] * len(lengths)
     if settings.min_token_lessons > 1 or settings.max_token_share < 1:
         kept = kept[is_middling(spam_and_ham(both.take(kept)).sum(axis=1), lessons, settings)]
-        runs = Runs.among(kept, bounds)
+        spans = Spans(lengths).only(kept)
     spam, ham = _floats(counts.take(kept))
     if own is None or own_counts is None:
         bad, good, own_excess = spam / max(shared.spam, 1), ham / max(shared.ham, 1), None
@@ -59,7 +58,7 @@ def look_up(messages: Sequence[Keys], layers: Layers, settings: Scoring) -> Clue
         bad = _share(_yielding(spam, ham * balance, own_ham, own.ham), shared.spam, own_spam, own.spam)
         good = _share(_yielding(ham, spam / balance, own_spam, own.spam), shared.ham, own_ham, own.ham)
         spam, ham, own_excess = spam + own_spam, ham + own_ham, own_spam - own_ham
-    return Clues(keys.take(kept), spam, ham, spam + ham, bad, good, own_excess, runs, lengths, unseen, lessons)
+    return Clues(keys.take(kept), spam, ham, spam + ham, bad, good, own_excess, spans, lengths, unseen, lessons)
 
 
 def is_middling(seen: Floats | NDArray[np.int64], lessons: int, settings: Scoring) -> NDArray[np.bool_]:

@@ -62,7 +62,7 @@ def leans(clues: Clues, layers: Layers) -> list[float]:
 def parts(clues: Clues, layers: Layers) -> Floats:
     """What each clue adds to its message's lean."""
     found: Floats = np.sum(
-        [it.by_clue * np.repeat(it.gains, clues.runs.sizes) for it in _voices(clues, layers)], axis=0
+        [it.by_clue * np.repeat(it.gains, clues.spans.sizes) for it in _voices(clues, layers)], axis=0
     )
     return found
 
@@ -78,15 +78,17 @@ def _voices(clues: Clues, layers: Layers) -> list[_Voice]:
 
 
 def _levelled(by_clue: Floats, clues: Clues, levelling: _Levelling) -> _Voice:
-    totals = clues.runs.sums(by_clue)
+    totals = clues.spans.sums(by_clue)
     return _Voice(by_clue, totals, list(map(levelling.gain, totals, clues.lengths)))
 
 
 def _likeness_to_own(clues: Clues, own: Floats, layers: Layers) -> _Voice:
     """The share of the message's rare clues that come from the user's lessons: most of them only in a near copy."""
     say, rarity = _OWN_COPY * shared_part(layers), 1.0 / clues.seen
-    by_clue, wholes = own * rarity * rarity, zip(clues.runs.sums(rarity), clues.unseen, strict=True)
-    return _Voice(by_clue, clues.runs.sums(by_clue), [say / (seen + unseen + _SILENT_CLUES) for seen, unseen in wholes])
+    by_clue, wholes = own * rarity * rarity, zip(clues.spans.sums(rarity), clues.unseen, strict=True)
+    return _Voice(
+        by_clue, clues.spans.sums(by_clue), [say / (seen + unseen + _SILENT_CLUES) for seen, unseen in wholes]
+    )
 
 
 def _odds(clues: Clues, layers: Layers) -> tuple[Floats, Floats]:

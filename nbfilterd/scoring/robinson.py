@@ -1,7 +1,6 @@
 """Robinson's f(w) for each clue, joined by Fisher's method into I = (1 + H - S) / 2."""
 
 import math
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from nbfilterd.config.scoring import Robinson
 from nbfilterd.scoring.chi_square import log_tails
 from nbfilterd.scoring.clues import Clues, Floats
-from nbfilterd.scoring.runs import Runs
 
 _MOST_CERTAIN = 1e-6
 """No clue comes closer than this to 0 or 1, where its logarithm would drown all the others."""
@@ -34,12 +32,12 @@ class Chosen(NamedTuple):
 def indicators(clues: Clues, options: Robinson) -> list[Indicator]:
     """One for each message."""
     places, f, unseen = choose(clues, options)
-    runs = Runs.among(places, clues.runs.bounds)
-    logs, logs_of_rest = runs.sums(np.log(f)), runs.sums(np.log(1.0 - f))
+    spans = clues.spans.only(places)
+    logs, logs_of_rest = spans.sums(np.log(f)), spans.sums(np.log(1.0 - f))
     log_assumed, log_of_rest = math.log(options.assumed), math.log(1 - options.assumed)
     return [
         _fisher(size + more, for_spam + more * log_assumed, for_ham + more * log_of_rest)
-        for size, more, for_spam, for_ham in zip(runs.sizes, unseen, logs, logs_of_rest, strict=True)
+        for size, more, for_spam, for_ham in zip(spans.sizes, unseen, logs, logs_of_rest, strict=True)
     ]
 
 
@@ -49,20 +47,21 @@ def choose(clues: Clues, options: Robinson) -> Chosen:
     is_chosen = deviations >= options.min_deviation
     unseen = list(clues.unseen) if unseen_deviation >= options.min_deviation else [0] * len(clues.unseen)
     if options.max_clues is not None:
-        for message, (start, end) in enumerate(pairwise(clues.runs.bounds)):
-            rivals = np.append(deviations[start:end], np.full(unseen[message], unseen_deviation))
+        for message, span in enumerate(clues.spans.slices()):
+            rivals = np.append(deviations[span], np.full(unseen[message], unseen_deviation))
             is_strong = (-rivals).argsort(kind="stable").argsort() < options.max_clues
-            is_chosen[start:end] &= is_strong[: end - start]
-            unseen[message] = int(is_strong[end - start :].sum())
+            of_seen, of_unseen = np.split(is_strong, [len(deviations[span])])
+            is_chosen[span] &= of_seen
+            unseen[message] = int(of_unseen.sum())
     places = is_chosen.nonzero()[0]
     return Chosen(places, f.take(places), unseen)
 
 
 def _probabilities(clues: Clues, options: Robinson) -> Floats:
-    seen, plain = clues.seen, clues.bad / (clues.bad + clues.good)
-    f = (options.strength * options.assumed + seen * plain) / (options.strength + seen)
+    s, x, n, p = options.strength, options.assumed, clues.seen, clues.bad / (clues.bad + clues.good)
+    f = (s * x + n * p) / (s + n)
     if options.smooth_below_share is not None:
-        f = np.where(seen < options.smooth_below_share * clues.lessons, f, plain)
+        f = np.where(n < options.smooth_below_share * clues.lessons, f, p)
     return np.minimum(np.maximum(f, _MOST_CERTAIN), 1 - _MOST_CERTAIN)
 
 

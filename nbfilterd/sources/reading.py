@@ -1,10 +1,13 @@
 """Read many of a source's messages on every core, setting aside those that cannot be read."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
+from nbfilterd.common.domain import Label
 from nbfilterd.common.parallel import Work, on_every_core
+from nbfilterd.mail.identity import identity
 from nbfilterd.sources import Item, Skip, Unreadable
 
 R = TypeVar("R")
@@ -16,9 +19,25 @@ def read_all(items: Iterable[Item], work: Work[bytes, R]) -> Iterator[R | Unread
     return on_every_core(partial(_read_some, Item.read, work), items)
 
 
-def survey(items: Iterable[Item], glance: Callable[[bytes], R]) -> Iterator[R | Unreadable]:
-    """What `glance` makes of each message that is not marked deleted."""
-    return on_every_core(partial(_read_some, _unless_deleted, lambda raws: list(map(glance, raws))), items)
+class Surveyed(NamedTuple, Generic[R]):
+    label: Label
+    item: Item
+    identity: bytes
+    detail: R
+    has_both_labels: bool
+
+
+def survey(
+    items: Mapping[Label, Sequence[Item]], glance: Callable[[bytes], R]
+) -> tuple[list[Surveyed[R]], list[tuple[Item, Unreadable]]]:
+    """The messages, each with what `glance` makes of it, and the items that hold none or are marked deleted."""
+    labelled = [(label, item) for label, group in items.items() for item in group]
+    work = partial(_read_some, _unless_deleted, lambda raws: [(identity(raw), glance(raw)) for raw in raws])
+    results = list(zip(labelled, on_every_core(work, [item for _, item in labelled]), strict=True))
+    found = [(label, item, *result) for (label, item), result in results if not isinstance(result, Unreadable)]
+    labels = Counter(known for known, _ in {(known, label) for label, _, known, _ in found})
+    unreadable = [(item, result) for (_, item), result in results if isinstance(result, Unreadable)]
+    return [Surveyed(*each, labels[each[2]] > 1) for each in found], unreadable
 
 
 def _unless_deleted(item: Item) -> bytes:

@@ -1,7 +1,7 @@
 """Which Message-IDs each user has sent. Only hashes are kept."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from hashlib import blake2b
 
 from sqlalchemy import Connection, select
@@ -24,3 +24,9 @@ def has_any(connection: Connection, user: str, message_ids: Iterable[str]) -> bo
     """The shared model judges copies for several recipients, so for it anybody's sent mail counts."""
     query = select(sent.c.user).where(sent.c.digest.in_(_digests(message_ids))).limit(1)
     return connection.execute(query if user == SHARED else query.where(sent.c.user == user)).first() is not None
+
+
+def load(connection: Connection, user: str) -> Callable[[Iterable[str]], bool]:
+    query = select(sent.c.digest)
+    known = set(connection.execute(query if user == SHARED else query.where(sent.c.user == user)).scalars())
+    return lambda message_ids: not known.isdisjoint(_digests(message_ids))

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from tests.support.doors import door, message
-from tests.support.milter_client import MilterClient, inserted, packets
+from tests.support.milter_client import MilterClient, inserted, packet, packets
 from tests.support.servers import require, temporary_home
 
 FORGED = b"x-spam-flag: NO\r\nX-NBFILTERD: ham\r\nX-Spam-FLAG: YES\r\n"
@@ -38,6 +38,18 @@ def test_one_user_has_their_own_model_and_several_the_shared_one(recipients, use
     with door("milter") as milter, MilterClient(milter.address) as client:
         client.send(message(), recipients)
         assert milter.service.judged == [(user, message())]
+
+
+@pytest.mark.parametrize(
+    ("family", "given", "client"),
+    [(b"4", b"192.0.2.7", "192.0.2.7"), (b"6", b"IPv6:2001:db8::7", "2001:db8::7"), (b"L", b"/run/x", "")],
+)
+def test_every_message_of_a_session_has_its_envelope(family, given, client):
+    with door("milter") as milter, MilterClient(milter.address) as server:
+        server.link.sendall(packet(b"C", b"mx.client.test\0%b\0\x19%b\0" % (family, given)) + packet(b"H", b"mx\0"))
+        for recipient in ("ada", "bob"):
+            server.send(message(), [recipient])
+            assert milter.service.envelope == ((f"<{recipient}>",), "sender@client.test", client, "mx", "QUEUE1", True)
 
 
 @pytest.mark.parametrize(

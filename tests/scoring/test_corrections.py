@@ -106,26 +106,26 @@ def test_reporting_only_spam_does_not_condemn_what_all_of_a_users_mail_has_in_co
 
 
 def test_taking_every_lesson_out_leaves_no_weight(shared):
-    draft = Learner(shared.new_user().layers)
+    learner = Learner(shared.new_user().layers)
     examples = [
         Example(tokens(letter("news", number % 50)), label, origin)
         for number, (label, origin) in enumerate([(label, origin) for label in Label for origin in Origin] * 12)
     ]
     for example in examples:
-        draft.learn(example)
-    assert (draft.trainer.weights != shared.layers.shared.dense_weights()).any()
+        learner.learn(example)
+    assert (learner.trainer.weights != shared.layers.shared.dense_weights()).any()
     for example in examples:
-        draft.remove(example)
-    assert draft.take_change().weights.size == 0
+        learner.remove(example)
+    assert learner.change().weights.size == 0
 
 
 @pytest.mark.parametrize(("write", "label"), [(mail.spam, Label.HAM), (mail.ham, Label.SPAM)])
 def test_forgetting_a_correction_takes_back_what_other_lessons_gave_against_it(write, label):
     before = Pupil().taught(samples(60, 60))
-    draft = Learner(before.layers, map(copy.copy, before.recent))
+    learner = Learner(before.layers, map(copy.copy, before.recent))
     correction = Example(tokens(write(1)), label, Origin.CORRECTION)
-    draft.learn(correction)
-    draft.remove(correction)
-    after = Pupil(Layers(before.layers.shared.plus(draft.take_change())))
+    learner.learn(correction)
+    learner.remove(correction)
+    after = Pupil(Layers(before.layers.shared.plus(learner.change())))
     for raw in [mail.spam(1), mail.spam(2), mail.ham(1), mail.ham(2), mail.unfamiliar()]:
         assert after.judge(raw).rank == pytest.approx(before.judge(raw).rank, abs=0.3)

@@ -14,23 +14,23 @@ KEYS = {
 
 
 @pytest.mark.parametrize("kind", KEYS)
-def test_a_large_ledger_gives_the_same_values_before_and_after_it_has_a_directory(kind):
+def test_a_large_tiered_gives_the_same_values_before_and_after_it_has_a_directory(kind):
     keys = np.unique(KEYS[kind])
     held = dict(zip(keys.tolist(), range(1, len(keys) + 1), strict=True))
-    ledger = TieredTally().plus(Tally(keys, np.array(list(held.values()))))
+    tiered = TieredTally().plus(Tally(keys, np.array(list(held.values()))))
     extremes = np.array([0, np.iinfo(keys.dtype).max], keys.dtype)
     for wanted in (keys[:9], np.concatenate([keys, keys - 1, keys + 1, extremes]), keys[:9], keys[:0]):
-        assert ledger.take(wanted).tolist() == [held.get(key, 0) for key in wanted.tolist()]
-    assert ledger.finder._directory is not None
+        assert tiered.take(wanted).tolist() == [held.get(key, 0) for key in wanted.tolist()]
+    assert tiered.tiers[0].finder._directory is not None
 
 
 def test_the_directory_never_outlives_its_keys():
     keys = np.unique(KEYS["hashes"])
-    ledger = TieredTally().plus(Tally(keys[::4], np.ones(len(keys[::4]), np.int64)))
+    tiered = TieredTally().plus(Tally(keys[::4], np.ones(len(keys[::4]), np.int64)))
     expected = np.zeros(len(keys), np.int64)
     expected[::4] = 1
     for step in (1, 500, 3, 2):
-        assert np.array_equal(ledger.take(keys), expected)
-        ledger = ledger.plus(Tally(keys[::step], np.ones(len(keys[::step]), np.int64)))
+        assert np.array_equal(tiered.take(keys), expected)
+        tiered = tiered.plus(Tally(keys[::step], np.ones(len(keys[::step]), np.int64)))
         expected[::step] += 1
-    assert np.array_equal(ledger.take(keys), expected)
+    assert np.array_equal(tiered.take(keys), expected)

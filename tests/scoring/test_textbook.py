@@ -1,15 +1,15 @@
-import gc
 import math
+import weakref
 
 import numpy as np
 import pytest
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, MultinomialNB
 
 from nbfilterd.config.scoring import Scoring
+from nbfilterd.engine.judging.pipeline import judge_tokens
 from nbfilterd.model.model import Layers, Model
 from nbfilterd.scoring.case import Case
 from nbfilterd.scoring.textbook import lexicon, naive_bayes
-from nbfilterd.scoring.verdict import judge
 from tests.support.matrices import generate, taught, tokens
 
 COUNTS, LABELS = generate(120, seed=2, columns=150)
@@ -104,14 +104,14 @@ def test_a_users_layer_counts_with_the_shared_model_as_that_changes(name):
 def test_ranks_are_finite_with_no_lessons_no_words_or_very_many(name):
     for model in (Model(), taught(COUNTS[:3], [1, 1, 1]), taught(COUNTS, LABELS)):
         for row in (FRESH[0] * 0, FRESH[0], FRESH[0] * 3000):
-            assert math.isfinite(judge(tokens(row), Layers(model), Scoring(scorer=name)).rank)
+            assert math.isfinite(judge_tokens(tokens(row), Layers(model), Scoring(scorer=name)).rank)
 
 
 def test_a_lesson_does_not_go_over_the_vocabulary_again_and_other_scorers_never_do(monkeypatch):
     summed, plus = [], lexicon.Lexicon.plus
     monkeypatch.setattr(lexicon.Lexicon, "plus", lambda self, tier: summed.append(tier.size) or plus(self, tier))
     model = taught([np.ones(100_000, int)], [0])
-    judge(tokens(FRESH[0]), Layers(model), Scoring())
+    judge_tokens(tokens(FRESH[0]), Layers(model), Scoring())
     assert not summed
     for row in FRESH[:5]:
         model = taught([row], [1], model)
@@ -123,10 +123,8 @@ def test_a_lesson_does_not_go_over_the_vocabulary_again_and_other_scorers_never_
 
 
 def test_the_sums_are_dropped_with_their_model():
-    gc.collect()
-    before = len(lexicon._by_tier)
     model = taught(COUNTS, LABELS)
-    joint("bernoulli", FRESH[0], Layers(model))
-    assert len(lexicon._by_tier) > before
+    sums = weakref.ref(lexicon.lexicon_of(Layers(model)))
+    assert sums() is not None
     del model
-    assert len(lexicon._by_tier) <= before
+    assert sums() is None

@@ -8,7 +8,6 @@ import pytest
 from nbfilterd.common.domain import SCORER_NAMES, Label, Reason, Verdict
 from nbfilterd.config.scoring import DEFAULT_CUTOFFS, Scoring
 from nbfilterd.scoring import combined
-from nbfilterd.scoring.verdict import cut
 from tests.support import mail
 from tests.support.pupil import Pupil, samples
 
@@ -86,7 +85,7 @@ def test_i_is_never_contradicted(grown, cutoffs):
     insisted = grown.corrected(mail.spam(1), Label.HAM)
     judgements = [insisted.judge(raw, **cutoffs) for raw in [mail.spam(1), *map(mixed, range(300))]]
     for each in judgements:
-        by_i, by_score = (cut(value, Scoring(**cutoffs).cutoffs) for value in (each.robinson, each.score))
+        by_i, by_score = (Scoring(**cutoffs).cutoffs.verdict(value) for value in (each.robinson, each.score))
         if {by_i, by_score} == {Verdict.SPAM, Verdict.HAM}:
             assert (each.verdict, each.reason) == (Verdict.UNSURE, Reason.DISAGREE)
         else:

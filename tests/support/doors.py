@@ -12,6 +12,7 @@ import uvloop
 from nbfilterd.common.domain import FAILED, Judgement, Reason, Verdict
 from nbfilterd.config import Config
 from nbfilterd.doors import milter, smtp, spamd
+from nbfilterd.engine.judging.recipients import judged_as
 from tests.support.servers import free_ports
 
 DOORS = {"milter": milter.serve, "lmtp": smtp.serve_lmtp, "smtp": smtp.serve_smtp, "spamd": spamd.serve}
@@ -39,16 +40,14 @@ class ScriptedService:
     def __init__(self, config):
         self.config, self.judged, self.release = config, [], threading.Event()
 
-    async def judge(self, raw, user, *, door, queue_id=""):
-        self.judged.append((user, raw))
+    async def judge(self, raw, envelope, door):
+        self.envelope, names = envelope, judged_as(envelope, self.config.users)
+        self.judged += [(user, raw) for user in dict.fromkeys(names) if user is not None]
         subject = re.search(rb"Subject: (\w+)|\Z", raw)[1] or b"ham"
         if subject == b"slow":
             await asyncio.to_thread(self.release.wait, 30)
-        return JUDGEMENTS["spam"] if user == "strict" else JUDGEMENTS.get(subject.decode(), JUDGEMENTS["ham"])
-
-    def submit(self, raw, user, then, **where):
-        self.judging = asyncio.create_task(self.judge(raw, user, **where))
-        self.judging.add_done_callback(lambda task: then(task.result()))
+        usual = JUDGEMENTS.get(subject.decode(), JUDGEMENTS["ham"])
+        return [{None: None, "strict": JUDGEMENTS["spam"]}.get(user, usual) for user in names]
 
 
 class RunningDoor:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from nbfilterd.common.domain import Label, Origin
 from nbfilterd.config.scoring import Scoring
+from nbfilterd.engine.judging.pipeline import judge_tokens
 from nbfilterd.mail.reader import read_excerpt
 from nbfilterd.model.learner import Learner
 from nbfilterd.model.model import Layers, Model
 from nbfilterd.model.trainer import Example
 from nbfilterd.scoring.case import Case
-from nbfilterd.scoring.verdict import judge_case
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
 from tests.support import mail
@@ -29,11 +29,11 @@ class Pupil(NamedTuple):
     recent: tuple = ()
 
     def taught(self, lessons, origin=Origin.TRAINED):
-        draft = Learner(self.layers, map(copy.copy, self.recent))
+        learner = Learner(self.layers, map(copy.copy, self.recent))
         for raw, label in lessons:
-            draft.learn(Example(tokens(raw), label, origin))
+            learner.learn(Example(tokens(raw), label, origin))
         *lower, top = self.layers.models
-        return Pupil(Layers(*lower, top.plus(draft.take_change())), tuple(draft.trainer.recent))
+        return Pupil(Layers(*lower, top.plus(learner.change())), tuple(learner.trainer.recent))
 
     def corrected(self, raw, label):
         return self.taught([(raw, label)], Origin.CORRECTION)
@@ -45,7 +45,7 @@ class Pupil(NamedTuple):
         return Case.of(tokens(raw), self.layers, Scoring(**settings))
 
     def judge(self, raw, **settings):
-        return judge_case(self.case(raw, **settings))
+        return judge_tokens(tokens(raw), self.layers, Scoring(**settings))
 
     def verdicts(self, messages, **settings):
         return [self.judge(raw, **settings).verdict.value for raw in messages]

@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from nbfilterd.common import log
-from nbfilterd.common.domain import FAILED, SHARED, Judgement, StoreUnavailable
+from nbfilterd.common.domain import SHARED, StoreUnavailable
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.models.cache import UserModels
 
@@ -52,15 +52,8 @@ class Freshness:
         with self._lock:
             self._pending = {user: check for user, check in self._pending.items() if self._is_overdue(check[1])}
 
-    def spare_reply(self, judgement: Judgement, answered: list[str], user: str) -> Judgement:
-        if not answered:
-            return judgement
-        lookup = self._reader.submit(self.engine.spare_reply, judgement, answered, user)
-        try:
-            return lookup.result(self._patience(_LONG_WAIT_SECONDS))
-        except TimeoutError:
-            lookup.cancel()
-            return FAILED
+    def has_sent(self, user: str, ids: list[str]) -> bool:
+        return self._reader.submit(self.engine.has_sent, user, ids).result(self._patience(_LONG_WAIT_SECONDS))
 
     def _patience(self, seconds: float) -> float:
         """Counted from the oldest unanswered question, so that a store that hangs is waited for only once."""

@@ -11,28 +11,18 @@ from msgspec import Struct
 
 from nbfilterd.config import Config
 from nbfilterd.daemon.workers import wire
-from nbfilterd.daemon.workers.worker import Configure, Failure, Job, WorkerError
+from nbfilterd.daemon.workers.worker import Configure, Failure, Job, ScoreRequest, WorkerError
 
 
 class Request(Struct):
-    value: wire.ScoreRequest | Job
+    value: ScoreRequest | Job
     raw: bytes
-    then: Callable[[Any], None] | None  # to be given the answer or a Failure; None once it has been
+    answer: asyncio.Future[Any]  # which may be a Failure
     asked_at: float = 0.0
 
     def settle(self, answer: object) -> None:
-        then, self.then = self.then, None
-        if then is not None:
-            then(answer)
-
-
-def settle_future(future: asyncio.Future[Any], answer: object) -> None:
-    if future.done():
-        return
-    if isinstance(answer, Failure):
-        future.set_exception(answer.fault)
-    else:
-        future.set_result(answer)
+        if not self.answer.done():
+            self.answer.set_result(answer)
 
 
 class WorkerLink(asyncio.Protocol):
@@ -62,11 +52,12 @@ class WorkerLink(asyncio.Protocol):
         self.request, self.busy_since = request, now
         self._transport.writelines(wire.frame(request.value, request.raw))
 
-    async def ask(self, value: wire.ScoreRequest | Job, raw: bytes = b"") -> Any:
+    async def ask(self, value: ScoreRequest | Job, raw: bytes = b"") -> Any:
         """Raises NbfilterdError."""
-        answer = asyncio.get_running_loop().create_future()
-        self.take(Request(value, raw, lambda found: settle_future(answer, found)), 0.0)
-        return await answer
+        self.take(request := Request(value, raw, asyncio.get_running_loop().create_future()), 0.0)
+        if isinstance(answer := await request.answer, Failure):
+            raise answer.fault
+        return answer
 
     def data_received(self, data: bytes) -> None:
         self._buffer += data

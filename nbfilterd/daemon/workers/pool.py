@@ -12,8 +12,7 @@ from nbfilterd.common.parallel import cores
 from nbfilterd.config import Config
 from nbfilterd.daemon.workers.fork_server import ForkServer
 from nbfilterd.daemon.workers.link import Request, WorkerLink
-from nbfilterd.daemon.workers.wire import Scored, ScoreRequest
-from nbfilterd.daemon.workers.worker import Failure, Job, WorkerError
+from nbfilterd.daemon.workers.worker import Failure, Job, Scored, ScoreRequest, WorkerError
 from nbfilterd.engine.core import Engine
 
 T = TypeVar("T")
@@ -52,14 +51,16 @@ class Pool:
             keeper.cancel()
         await asyncio.gather(*self._keepers, return_exceptions=True)
 
-    def score(self, value: ScoreRequest, raw: bytes, then: Callable[[Scored | Failure], None]) -> None:
-        """`then` is called once, later, and at the deadline at the latest."""
-        now = self._loop.time()
-        self._waiting.append(Request(value, raw, then, now))
+    async def score(self, value: ScoreRequest, raw: bytes) -> dict[str, Scored | Failure]:
+        """By user, at the deadline at the latest."""
+        now, request = self._loop.time(), Request(value, raw, self._loop.create_future(), self._loop.time())
+        self._waiting.append(request)
         self._dispatch()
         self._set_alarm(now + self.config.daemon.deadline_seconds)
         if self._waiting and len(self._workers) == len(self._keepers) < self._most:
             self._add_keeper()
+        answer = await request.answer
+        return dict.fromkeys(value.users, answer) if isinstance(answer, Failure) else answer
 
     async def run_job(self, work: Callable[[Engine], T]) -> T:
         """Long work on the store, in a process of its own that takes its memory with it. `work` is pickled."""
@@ -116,12 +117,11 @@ class Pool:
     async def _can_score(self, worker: WorkerLink) -> bool:
         patience = self._loop.call_later(_START_SECONDS, worker.kill)
         try:
-            await worker.ask(ScoreRequest(SHARED, 0), PROBE)
+            return isinstance((await worker.ask(ScoreRequest(), PROBE))[SHARED], Scored)
         except NbfilterdError:
             return False
         finally:
             patience.cancel()
-        return True
 
     def _free(self, worker: WorkerLink) -> None:
         if worker in self._workers:

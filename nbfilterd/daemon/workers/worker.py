@@ -3,18 +3,32 @@
 import os
 import socket
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from nbfilterd.common import log
-from nbfilterd.common.domain import NbfilterdError
+from nbfilterd.common.domain import SHARED, Envelope, Judgement, NbfilterdError
 from nbfilterd.config import Config
 from nbfilterd.daemon import logs
 from nbfilterd.daemon.workers import wire
 from nbfilterd.daemon.workers.freshness import Freshness
-from nbfilterd.daemon.workers.wire import Scored, ScoreRequest
-from nbfilterd.engine.core import Engine, answered_if_spam, judge_excerpt
-from nbfilterd.engine.reports.review import record_of
-from nbfilterd.mail.reader import read_excerpt
+from nbfilterd.engine.core import Engine
+from nbfilterd.engine.judging import pipeline
+from nbfilterd.engine.judging.facts import Profile
+from nbfilterd.engine.judging.pipeline import Mail
+from nbfilterd.engine.reports.review import Record, record_of
+
+
+class ScoreRequest(NamedTuple):
+    users: tuple[str, ...] = (SHARED,)
+    envelope: Envelope = Envelope()
+    lessons_taught: int = 0  # by the daemon so far: a change means that the models have moved
+    wants_record: bool = False  # for the review page
+
+
+class Scored(NamedTuple):
+    judgement: Judgement
+    record: Record | None
 
 
 class Configure(NamedTuple):
@@ -67,12 +81,21 @@ class _Scorer:
         self._config = config
         logs.set_up(config.daemon.log_level)
 
-    def score(self, request: ScoreRequest, raw: bytes) -> Scored:
+    def score(self, request: ScoreRequest, raw: bytes) -> dict[str, Scored | Failure]:
         if request.lessons_taught != self._lessons_taught:
             self._lessons_taught = request.lessons_taught
             self._freshness.expect_news()
-        view = self._freshness.view(request.user)
-        excerpt = read_excerpt(raw)
-        judgement = judge_excerpt(excerpt, view, self._config.scoring)
-        judgement = self._freshness.spare_reply(judgement, answered_if_spam(excerpt, judgement), request.user)
-        return Scored(judgement, record_of(request.user, raw, excerpt, judgement) if request.wants_record else None)
+        answers: dict[str, Scored | Failure] = {}
+        profiles = {}
+        for user in request.users:
+            try:
+                models = self._freshness.view(user)
+                profiles[user] = Profile(models.layers, partial(self._freshness.has_sent, user))
+            except (TimeoutError, NbfilterdError) as fault:  # the others' models may be loaded
+                answers[user] = Failure(WorkerError(str(fault) or "the store does not answer"))
+        if profiles:
+            (message,) = pipeline.read([Mail(raw, tuple(profiles), request.envelope)], models.tokenizer)
+            for user, (judgement, _) in pipeline.judge([message], profiles, self._config.scoring)[0].items():
+                record = record_of(user, raw, message.excerpt, judgement) if request.wants_record else None
+                answers[user] = Scored(judgement, record)
+        return answers

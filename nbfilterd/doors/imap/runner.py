@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack, suppress
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import Judgement, NbfilterdError, StoreUnavailable
+from nbfilterd.common.domain import FAILED, Envelope, Judgement, NbfilterdError, StoreUnavailable
 from nbfilterd.config.mailboxes import ImapAccount
 from nbfilterd.doors.imap.client import HungUp, ImapClient, Refused, Strikes
 from nbfilterd.doors.imap.connect import LINK_FAULTS, connected, describe
@@ -77,8 +77,9 @@ class AccountThread(threading.Thread):
         return self._service.config.users.name(self._account.name)
 
     def judge(self, raw: bytes, spot: Spot) -> Judgement:
-        judging = self._service.judge(raw, self._user, door="imap", queue_id=f"{self._account.name}/{spot[2]}")
-        return asyncio.run_coroutine_threadsafe(judging, self._loop).result()
+        envelope = Envelope((self._account.name,), queue_id=f"{self._account.name}/{spot[2]}")
+        (judgement,) = asyncio.run_coroutine_threadsafe(self._service.judge(raw, envelope, "imap"), self._loop).result()
+        return judgement or FAILED  # they have just opted out
 
     def check_in(self) -> None:
         if self._shutdown.overdue.is_set():

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
 
+from nbfilterd.common.domain import Envelope
 from nbfilterd.mail.raw import MAX_HEADER_BYTES
 from nbfilterd.mail.stamp import removed_names
 
@@ -18,11 +19,14 @@ VERSION = 6
 MAX_PACKET_BYTES = 2 * 1024 * 1024  # mail servers send 64 KB of body at a time, and cut headers at about 100 KB
 MAX_BODY_BYTES = 16 * 1024 * 1024  # the rest of a body is read and dropped
 MAX_RECIPIENTS = 10_000
+MAX_ADDRESS_BYTES = 1000
 
 _ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
 _SEND_NO_UNKNOWN_COMMANDS = 0x100
 _KEEP_LEADING_SPACE = 0x100000
-_NEGOTIATE, _MACROS, _MAIL, _RECIPIENT, _HEADER, _BODY, _END, _ABORT, _NEXT_CLIENT, _QUIT = b"ODMRLBEAKQ"
+_NEGOTIATE, _MACROS, _CONNECT, _HELO, _MAIL, _RECIPIENT, _HEADER, _BODY, _END, _ABORT, _NEXT_CLIENT, _QUIT = (
+    b"ODCHMRLBEAKQ"
+)
 _NO_REPLY = {_HEADER: 0x80} | {step: 0x1000 << bit for bit, step in enumerate(b"CHMRTUNB")}
 _WANTED_OPTIONS = sum(_NO_REPLY.values()) | _SEND_NO_UNKNOWN_COMMANDS | _KEEP_LEADING_SPACE
 _OUR_FIELD = re.compile(rb"\n(%b)[ \t]*:" % "|".join(removed_names(observe=False)).lower().encode())
@@ -41,6 +45,7 @@ class Signal(Enum):
 @dataclass(slots=True)
 class Message:
     recipients: list[str] = field(default_factory=list)
+    sender: str | None = None
     queue_id: str = ""
     is_authenticated: bool = False
     incoming_stamps: dict[bytes, int] = field(default_factory=dict)  # copies of our headers, by lower-case name
@@ -70,6 +75,10 @@ class Codec:
         self._unanswered = b""  # the steps that need no reply
         self.expects_more = False  # a message is on its way
         self._message = Message()
+        self._client = self._helo = ""
+
+    def envelope(self, message: Message) -> Envelope:
+        return Envelope(tuple(message.recipients), message.sender, self._client, self._helo, message.queue_id, True)
 
     @property
     def is_inside_message(self) -> bool:
@@ -97,7 +106,7 @@ class Codec:
                 continue
             if command == _HEADER:  # most packets are header fields and their macros, so those are taken in bulk
                 fields.append(unread[start : end - 1])
-            elif command in (_BODY, _RECIPIENT):
+            elif command in (_BODY, _RECIPIENT, _MAIL, _HELO, _CONNECT):
                 self._take_step(command, unread[start:end])
             elif command not in _NO_REPLY:
                 self._take_fields(fields)
@@ -141,8 +150,18 @@ class Codec:
         message = self._message
         if command == _BODY:
             message.body += data[: MAX_BODY_BYTES - len(message.body)]
+            return
+        first, _, rest = data.partition(b"\0")
+        word = first[:MAX_ADDRESS_BYTES].decode(errors="replace")
+        if command == _CONNECT:  # the client's name, its address family, a port of two bytes and the address
+            address = rest[3:MAX_ADDRESS_BYTES].rstrip(b"\0").decode(errors="replace") if rest[:1] in b"46" else ""
+            self._client, self._helo = address.removeprefix("IPv6:"), ""
+        elif command == _HELO:
+            self._helo = word
+        elif command == _MAIL:
+            message.sender = word.strip("<>")
         elif len(message.recipients) < MAX_RECIPIENTS:
-            message.recipients.append(data.partition(b"\0")[0].decode(errors="replace"))
+            message.recipients.append(word)
 
     def _take_fields(self, fields: list[bytes]) -> None:
         if fields:

@@ -3,10 +3,9 @@
 import asyncio
 import socket
 import time
-from functools import partial
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import FAILED, SHARED, Judgement, Verdict
+from nbfilterd.common.domain import FAILED, Judgement, Verdict
 from nbfilterd.config.doors import Milter
 from nbfilterd.doors.listen import Client, Clients
 from nbfilterd.doors.milter.codec import CONTINUE, REJECT, Codec, Message, ProtocolError, Signal
@@ -71,31 +70,16 @@ class Connection(Client):
 
     def _take(self, message: Message) -> bytes | None:
         """The answer, unless it has to wait for a verdict."""
-        try:
-            config = self._service.config
-            if message.is_authenticated:
-                return self._codec.edits(message, stamp.removed_names(config.scoring.observe), [])
-            users = set(map(config.users.name, message.recipients))
-            opted_out = set(filter(config.users.is_opted_out, users))
-            if opted_out and opted_out == users:
-                return CONTINUE
-            user = users.pop() if len(users) == 1 else SHARED
-            then = partial(self._answer, message, config.scoring.observe, bool(opted_out))
-            self._service.submit(message.raw, user, then, door="milter", queue_id=message.queue_id)
-        except Exception as fault:
-            return self._pass_on(message, fault)
-        self.is_working = True
+        if message.is_authenticated:
+            return self._codec.edits(message, stamp.removed_names(self._service.config.scoring.observe), [])
+        self.is_working, self._answering = True, asyncio.create_task(self._answer(message))
         return None
 
-    def _answer(self, message: Message, observe: bool, has_opted_out: bool, judgement: Judgement) -> None:
-        # There is one copy for all. While it is also for somebody who opted out, it is neither flagged nor refused.
-        is_advice, limit = observe or has_opted_out, self._settings.reject_above
+    async def _answer(self, message: Message) -> None:
         try:
-            if limit is not None and judgement.verdict is Verdict.SPAM and judgement.score > limit and not is_advice:
-                log.info("rejected", door="milter", queue_id=message.queue_id, score=f"{judgement.score:.4f}")
-                answer = REJECT
-            else:
-                answer = self._codec.edits(message, stamp.removed_names(observe), stamp.headers(judgement, is_advice))
+            answer = self._edits(
+                message, await self._service.judge(message.raw, self._codec.envelope(message), "milter")
+            )
         except Exception as fault:
             answer = self._pass_on(message, fault)
         self.is_working = False
@@ -103,6 +87,17 @@ class Connection(Client):
             self.link.resume_reading()
             self.link.write(answer)
             self._advance()
+
+    def _edits(self, message: Message, judgements: list[Judgement | None]) -> bytes:
+        if (judgement := next(filter(None, judgements), None)) is None:
+            return CONTINUE
+        # There is one copy for all. While it is also for somebody who opted out, it is neither flagged nor refused.
+        observe, limit = self._service.config.scoring.observe, self._settings.reject_above
+        is_advice = observe or None in judgements
+        if limit is not None and judgement.verdict is Verdict.SPAM and judgement.score > limit and not is_advice:
+            log.info("rejected", door="milter", queue_id=message.queue_id, score=f"{judgement.score:.4f}")
+            return REJECT
+        return self._codec.edits(message, stamp.removed_names(observe), stamp.headers(judgement, is_advice))
 
     def _pass_on(self, message: Message, fault: Exception) -> bytes:
         metrics.ERRORS.labels("milter").inc()

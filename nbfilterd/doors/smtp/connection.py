@@ -82,7 +82,7 @@ class Connection(SMTP, Client):
         elif (sender := Party.parse("FROM:", arg)) is None:
             await self._reply(Reply(501, "5.5.4 Syntax: MAIL FROM:<address>"))
         else:
-            self._transaction = Transaction(self.door, self._service, self._destination.begin(sender))
+            self._transaction = Transaction(self.door, self._service, sender, self._destination.begin(sender))
             await self._reply(OK)
 
     async def smtp_RCPT(self, arg: str | None) -> None:

@@ -1,11 +1,9 @@
-"""One message between MAIL and its last reply: whose model judges it, and who gets which copy."""
+"""One message between MAIL and its last reply: its verdicts, and who gets which copy."""
 
-import asyncio
 import re
-from functools import partial
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import SHARED, Judgement
+from nbfilterd.common.domain import Envelope, Judgement
 from nbfilterd.doors.smtp.envelope import Delivery, Party, Reply
 from nbfilterd.engine.service import Service
 from nbfilterd.mail.raw import header_values
@@ -25,8 +23,8 @@ def _queue_id(raw: bytes) -> str:
 
 
 class Transaction:
-    def __init__(self, door: str, service: Service, delivery: Delivery) -> None:
-        self._door, self._service, self._delivery = door, service, delivery
+    def __init__(self, door: str, service: Service, sender: Party, delivery: Delivery) -> None:
+        self._door, self._service, self._sender, self._delivery = door, service, sender, delivery
         self.recipients: list[Party] = []
 
     async def add(self, recipient: Party) -> Reply:
@@ -58,19 +56,9 @@ class Transaction:
 
     async def _judge(self, raw: bytes, is_personal: bool) -> dict[Judgement | None, list[int]]:
         """The recipients' places in the envelope, by verdict. Those who opted out have none."""
-        users = self._service.config.users
-        names = [users.name(recipient.address) for recipient in self.recipients]
-        judged = [name for name in dict.fromkeys(names) if not users.is_opted_out(name)]
-        judge = partial(self._service.judge, raw, door=self._door, queue_id=_queue_id(raw))
-        if is_personal and len(judged) > 1:
-            found = await asyncio.gather(*map(judge, judged))
-        elif judged:
-            user = judged[0] if len(judged) == 1 else SHARED
-            found = [await judge(user)] * len(judged)
-        else:
-            found = []
-        judgements = dict(zip(judged, found, strict=True))
+        addresses = tuple(recipient.address for recipient in self.recipients)
+        envelope = Envelope(addresses, self._sender.address, queue_id=_queue_id(raw), is_one_copy=not is_personal)
         places: dict[Judgement | None, list[int]] = {}
-        for place, name in enumerate(names):
-            places.setdefault(judgements.get(name), []).append(place)
+        for place, judgement in enumerate(await self._service.judge(raw, envelope, self._door)):
+            places.setdefault(judgement, []).append(place)
         return places

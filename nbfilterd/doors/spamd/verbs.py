@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from nbfilterd.common.domain import Judgement, Label, NbfilterdError, Outcome, StoreUnavailable, Verdict
+from nbfilterd.common.domain import Envelope, Judgement, Label, NbfilterdError, Outcome, StoreUnavailable, Verdict
 from nbfilterd.config.doors import Spamd
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.doors.spamd.codec import PONG, ExitCode, Refusal, Request, response
@@ -19,13 +19,11 @@ async def answer(request: Request, settings: Spamd, service: Service) -> list[by
     """The response, in pieces. Raises Refusal."""
     if request.verb in ("PING", "SKIP"):
         return [PONG] if request.verb == "PING" else []
-    config = service.config
-    user = config.users.name(request.fields.get("user", ""))
+    config, login = service.config, request.fields.get("user", "")
     if request.verb == "TELL":
-        return response(request, await _tell(request, user, settings, service))
-    if config.users.is_opted_out(user):
-        return _report(request, None, config.scoring)
-    return _report(request, await service.judge(request.message, user, door="spamd"), config.scoring)
+        return response(request, await _tell(request, config.users.name(login), settings, service))
+    (judgement,) = await service.judge(request.message, Envelope((login,)), "spamd")
+    return _report(request, judgement, config.scoring)
 
 
 def points(judgement: Judgement | None, scoring: Scoring) -> float:

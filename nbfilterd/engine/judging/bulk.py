@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from nbfilterd.common.domain import Judgement
-from nbfilterd.engine.core import Engine, answered_if_spam
-from nbfilterd.mail.reader import read_excerpts
-from nbfilterd.scoring.verdict import judge_all
+from nbfilterd.engine.core import Engine
+from nbfilterd.engine.judging import pipeline
+from nbfilterd.engine.judging.facts import Profile
+from nbfilterd.engine.judging.pipeline import Mail
 from nbfilterd.sources import Item, Unreadable
 from nbfilterd.sources.reading import read_all
 
@@ -13,12 +14,11 @@ from nbfilterd.sources.reading import read_all
 def classify_all(
     engine: Engine, user: str, items: Sequence[Item], scorer: str | None = None
 ) -> Iterator[Judgement | Unreadable]:
-    view, scoring = engine.models.current(user), engine.scoring(scorer)
+    models, scoring = engine.models.current(user), engine.scoring(scorer)
+    profiles = {user: Profile(models.layers, engine.sent_by(user))}  # forked processes may not use the store
 
-    def decide(raws: list[bytes]) -> list[tuple[Judgement, list[str]]]:
-        excerpts = read_excerpts(raws)
-        judgements = judge_all(view.tokenizer.tokenize_all(excerpts), view.layers, scoring)
-        return list(zip(judgements, map(answered_if_spam, excerpts, judgements), strict=True))
+    def judge(raws: list[bytes]) -> list[Judgement]:
+        messages = pipeline.read([Mail(raw, (user,)) for raw in raws], models.tokenizer)
+        return [judged[user].judgement for judged in pipeline.judge(messages, profiles, scoring)]
 
-    for result in read_all(items, decide):
-        yield result if isinstance(result, Unreadable) else engine.spare_reply(*result, user)
+    return read_all(items, judge)

@@ -10,12 +10,12 @@ from sqlalchemy import Connection
 
 from nbfilterd.common.domain import Label, Origin, Outcome, Verdict
 from nbfilterd.config.scoring import Scoring
+from nbfilterd.engine.judging.pipeline import judge_tokens
 from nbfilterd.engine.learning.prepared import Prepared
 from nbfilterd.engine.models.cache import UserModels
 from nbfilterd.model.learner import Learner
 from nbfilterd.model.model import Change, Layers
 from nbfilterd.model.trainer import WINDOW, Example
-from nbfilterd.scoring.verdict import judge
 from nbfilterd.store import activity, changes, history, lessons
 from nbfilterd.store.lessons import Lesson
 
@@ -85,7 +85,7 @@ class Session:
                 self._take_out(known)
                 self._replaced.append(known)
             example = Example(message.tokens_for(self.view.edition), label, origin)
-            self._draft.learn(example)
+            self._learner.learn(example)
             self._last_learned_at = max(time.time(), self._last_learned_at + 1e-6)  # a rebuild keeps this order
             self._lessons[identity] = Lesson(identity, label, origin, self._last_learned_at, teacher, None)
             self._examples[identity], self._new_excerpts[identity] = example, message.packed_excerpt
@@ -124,7 +124,7 @@ class Session:
         lessons.remove(connection, user, forgotten)
         activity.add(connection, Counter((user, taught.correction) for taught in self.taught if taught.correction))
         if self.taught:
-            change = self._draft.take_change()
+            change = self._learner.change()
             self._logged = change, [changes.append(connection, user, self.view.top.position, change)]
 
     def view_after(self) -> UserModels:
@@ -133,7 +133,7 @@ class Session:
         return self.view._replace(own=held) if self.view.own else self.view._replace(shared=held)
 
     @cached_property
-    def _draft(self) -> Learner:
+    def _learner(self) -> Learner:
         recent = lessons.recent_in_margin(self.connection, self.user, WINDOW)
         self.recall(lesson.identity for lesson in recent)
         self._load_examples(recent)
@@ -141,7 +141,7 @@ class Session:
         return Learner(layers, [self._examples[lesson.identity] for lesson in recent])
 
     def _is_misjudged(self, message: Prepared, label: Label) -> bool:
-        judgement = judge(message.tokens_for(self.view.edition), self.view.layers, self._scoring)
+        judgement = judge_tokens(message.tokens_for(self.view.edition), self.view.layers, self._scoring)
         return judgement.is_judged and judgement.verdict.value != label.value
 
     def _load_examples(self, stored: list[Lesson]) -> None:
@@ -151,9 +151,9 @@ class Session:
             self._examples[lesson.identity] = Example(tokens, lesson.label, lesson.origin, lesson.coefficient)
 
     def _take_out(self, lesson: Lesson) -> None:
-        draft = self._draft
+        learner = self._learner
         self._load_examples([lesson])
-        draft.remove(self._examples.pop(lesson.identity))
+        learner.remove(self._examples.pop(lesson.identity))
 
     def _with_coefficient(self, lesson: Lesson) -> Lesson:
         example = self._examples.get(lesson.identity)

@@ -4,17 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Label, Origin, Outcome, Reason, Verdict
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.learning.prepared import Prepared, prepare_all
 from nbfilterd.engine.learning.session import foresee
-from nbfilterd.mail.identity import identity
 from nbfilterd.mail.stamp import read_stamp
 from nbfilterd.sources import Item, Skip, Unreadable
-from nbfilterd.sources.reading import read_all, survey
+from nbfilterd.sources.reading import Surveyed, read_all, survey
 from nbfilterd.store import history, lessons, placements
 
 LESSONS_PER_TRANSACTION = 1000
@@ -44,13 +42,6 @@ class Summary:
             self.faults.append((item, why))
 
 
-class _Candidate(NamedTuple):
-    identity: bytes
-    is_stamped_spam: bool
-    label: Label
-    item: Item
-
-
 def train(
     engine: Engine,
     user: str,
@@ -61,8 +52,11 @@ def train(
     """`advance` is told how many more of the items are done with. What was committed stays if this is cut short."""
     summary = Summary()
     edition = engine.models.current(user).edition
+    candidates, unreadable = survey(items, _is_stamped_spam)
+    for item, why in unreadable:
+        summary.skip(item, why)
     # Hashes mix spam and ham evenly, as the SVM needs, and the same way however the folders were given.
-    candidates = sorted(_candidates(items, summary), key=lambda candidate: candidate.identity)
+    candidates.sort(key=lambda candidate: candidate.identity)
     wanted = list(_new_lessons(engine, user, candidates, include_filed, summary))
     advance(sum(map(len, items.values())) - len(wanted))
     messages = read_all([each.item for each in wanted], partial(prepare_all, edition=edition))
@@ -80,32 +74,22 @@ def train(
     return summary
 
 
-def _candidates(items: Mapping[Label, Sequence[Item]], summary: Summary) -> Iterator[_Candidate]:
-    labelled = [(label, item) for label, group in items.items() for item in group]
-    for (label, item), found in zip(labelled, survey([item for _, item in labelled], _glance), strict=True):
-        if isinstance(found, Unreadable):
-            summary.skip(item, found)
-        else:
-            yield _Candidate(*found, label, item)
-
-
 def _new_lessons(
-    engine: Engine, user: str, candidates: list[_Candidate], include_filed: bool, summary: Summary
-) -> Iterator[_Candidate]:
-    given = {label: {each.identity for each in candidates if each.label is label} for label in Label}
-    both, every = given[Label.SPAM] & given[Label.HAM], given[Label.SPAM] | given[Label.HAM]
+    engine: Engine, user: str, candidates: list[Surveyed[bool]], include_filed: bool, summary: Summary
+) -> Iterator[Surveyed[bool]]:
+    every, spam = {each.identity for each in candidates}, [each for each in candidates if each.label is Label.SPAM]
     with engine.store.reading() as connection:
         known = lessons.find(connection, user, every)
         withdrawn = history.withdrawn_labels(connection, user, every)
-        filed = placements.filed_as_spam(connection, list(given[Label.SPAM]))
-    filed |= {each.identity for each in candidates if each.is_stamped_spam and each.label is Label.SPAM}
+        filed = placements.filed_as_spam(connection, [each.identity for each in spam])
+    filed |= {each.identity for each in spam if each.detail}
     taken: set[bytes] = set()
     for candidate in candidates:
-        found, _, label, _ = candidate
+        found, label = candidate.identity, candidate.label
         outcome = (
             Outcome.KNOWN if found in taken else foresee(known.get(found), withdrawn.get(found), label, Origin.TRAINED)
         )
-        if found in both:
+        if candidate.has_both_labels:
             summary.skipped[Skip.BOTH_LABELS] += 1
         elif outcome not in (Outcome.LEARNED, Outcome.RELABELLED):
             summary.count(outcome, label)
@@ -116,6 +100,6 @@ def _new_lessons(
             yield candidate
 
 
-def _glance(raw: bytes) -> tuple[bytes, bool]:
+def _is_stamped_spam(raw: bytes) -> bool:
     stamp = read_stamp(raw)
-    return identity(raw), stamp is not None and stamp.verdict is Verdict.SPAM and stamp.reason is not Reason.OBSERVE
+    return stamp is not None and stamp.verdict is Verdict.SPAM and stamp.reason is not Reason.OBSERVE

@@ -44,20 +44,18 @@ def refit(connection: Connection, user: str, edition: StoreTokenizer, shared: Mo
 
     A damaged lesson is dropped. `shared` lies under a user's model, and is not used for the shared model itself.
     """
-    model = Model()
-    draft = Learner(Layers(model) if user == SHARED else Layers(shared, model))
+    learner = Learner(None if user == SHARED else Layers(shared, Model()))
     unsettled: list[tuple[Lesson, Example]] = []
     for batch in _tokenized(connection, user, edition, mapper):
         lessons.remove(connection, user, [lesson.identity for lesson, tokens in batch if tokens is None])
         for lesson, tokens in batch:
             if tokens is not None:
                 unsettled.append((lesson, Example(tokens, lesson.label, lesson.origin)))
-                draft.learn(unsettled[-1][1])
-        model = model.plus(draft.take_counts())
+                learner.learn(unsettled[-1][1])
         revised = [(lesson._replace(coefficient=example.coefficient), lesson, example) for lesson, example in unsettled]
         lessons.revise(connection, user, [after for after, before, _ in revised if after != before])
-        unsettled = [(after, example) for after, _, example in revised if example in draft.trainer.recent]
-    model = model.plus(draft.take_change())
+        unsettled = [(after, example) for after, _, example in revised if example in learner.trainer.recent]
+    model = Model().plus(learner.change())
     changes.start_over(connection, user, model.total())
     return model
 

@@ -10,16 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nbfilterd.common.domain import Reason, Verdict
-from nbfilterd.engine.core import Engine, answered_if_spam
+from nbfilterd.engine.core import Engine
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.mail.reader import read_excerpt
 from nbfilterd.model.model import Layers
 from nbfilterd.model.tally import Keys
 from nbfilterd.scoring import combined, robinson, svm
 from nbfilterd.scoring.case import Case
 from nbfilterd.scoring.clues import Floats
 from nbfilterd.scoring.textbook import naive_bayes
-from nbfilterd.scoring.verdict import judge_case
 from nbfilterd.tokens.tokens import Spellings
 
 SHOWN_CLUES = 15
@@ -101,12 +99,8 @@ def explain_privately(engine: Engine, message: bytes | Excerpt, user: str, most:
 def _judge(
     engine: Engine, message: bytes | Excerpt, user: str, scorer: str | None, own_only: bool
 ) -> tuple[Case, Spellings, Explanation]:
-    view, settings = engine.models.current(user), engine.scoring(scorer)
-    excerpt = read_excerpt(message) if isinstance(message, bytes) else message
-    case = Case.of(view.tokenizer.tokenize(excerpt), Layers(view.top.model) if own_only else view.layers, settings)
-    judgement = judge_case(case)
-    if not own_only:
-        judgement = engine.spare_reply(judgement, answered_if_spam(excerpt, judgement), user)
+    judgement, facts = engine.judge(message, user, scorer, own_only)
+    case, settings = facts.case, facts.case.settings
     whole = Explanation(
         verdict=judgement.verdict,
         reason=judgement.reason,
@@ -123,7 +117,7 @@ def _judge(
         ham_lessons=case.layers.ham,
         parts=[],
     )
-    return case, view.tokenizer.spell(excerpt), whole
+    return case, engine.models.current(user).tokenizer.spell(facts.message.excerpt), whole
 
 
 class _Weighed(NamedTuple):

@@ -4,7 +4,6 @@ They are worked out on demand, one tier of `Model.words` at a time, and kept for
 other scorers pay nothing for them, and a lesson costs only the small tiers that it changed.
 """
 
-import weakref
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.model.model import OCCURRENCE_BITS, Layers, spam_and_ham
-from nbfilterd.model.tally import EMPTY, Tally, TieredTally, Values, add, run_bounds
+from nbfilterd.model.tally import EMPTY, Tally, Tier, TieredTally, Values, add, run_bounds
 from nbfilterd.scoring.clues import Floats, is_middling
 
 _BOTH = np.ones(2)
@@ -61,8 +60,8 @@ class Lexicon:
             return add([by_kind, Tally.summing([moves], [np.concatenate([-leaving, joining]).take(order)])])
 
         return Lexicon(
-            TieredTally((*self.messages.tiers, Tally(words, messages))),
-            TieredTally((*self.occurrences.tiers, Tally(words, occurrences))),
+            TieredTally((*self.messages.tiers, Tier(Tally(words, messages)))),
+            TieredTally((*self.occurrences.tiers, Tier(Tally(words, occurrences)))),
             moved(self.words_by_kind, np.ones_like(kinds), np.ones_like(kinds)),
             moved(self.occurrences_by_kind, occurred, occurred + occurrences),
         )
@@ -94,8 +93,6 @@ class Lexicon:
 
 
 _NO_WORDS = Lexicon()
-_by_tier: dict[int, tuple[Lexicon, Lexicon]] = {}
-"""By the id of a living tier's values: the Lexicon that it was last laid over, and the one that this made."""
 
 
 def lexicon_of(layers: Layers) -> Lexicon:
@@ -103,11 +100,8 @@ def lexicon_of(layers: Layers) -> Lexicon:
     lexicon = _NO_WORDS
     for model in layers.models:
         for tier in model.words.tiers:
-            key, below = id(tier.values), lexicon
-            known = _by_tier.get(key)
-            if known is None:
-                weakref.finalize(tier.values, _by_tier.pop, key, None)
-            if known is None or known[0] is not below:
-                known = _by_tier[key] = below, below.plus(tier)
+            known = tier.derived  # the Lexicon that it was last laid over, and the one that this made
+            if known is None or known[0] is not lexicon:
+                known = tier.derived = lexicon, lexicon.plus(tier.tally)
             lexicon = known[1]
     return lexicon

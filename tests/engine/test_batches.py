@@ -1,12 +1,16 @@
 """Messages are read, tokenized and judged several at a time. None may be changed by its neighbours."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
 from nbfilterd.common.domain import Label
 from nbfilterd.config.scoring import Robinson, Scoring
+from nbfilterd.engine.judging.facts import Profile, ReadMessage
+from nbfilterd.engine.judging.pipeline import judge, judge_tokens
+from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.reader import read_excerpt, read_excerpts
-from nbfilterd.scoring.verdict import judge, judge_all
 from nbfilterd.sources import Item, Skip, reading
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
@@ -50,14 +54,15 @@ def test_judgements_are_those_of_each_message_alone(settings):
     shared = Pupil().taught(samples(20, 20))
     messages = [NO_CLUES, *map(tokens, MESSAGES[:20]), NO_CLUES, NO_CLUES, tokens(mail.unfamiliar()), NO_CLUES]
     for pupil in (Pupil(), shared, shared.new_user().corrected(mail.spam(1), Label.HAM)):
-        for together, message in zip(judge_all(messages, pupil.layers, settings), messages, strict=True):
-            alone = judge(message, pupil.layers, settings)
+        batch = judge([ReadMessage(Excerpt(), each) for each in messages], {"": Profile(pupil.layers)}, settings)
+        for judged, message in zip(batch, messages, strict=True):
+            together, alone = astuple(judged[""].judgement), astuple(judge_tokens(message, pupil.layers, settings))
             assert (together[:2], together[2:]) == (alone[:2], pytest.approx(alone[2:], rel=1e-9))
 
 
 def test_large_messages_are_not_held_together_and_results_keep_their_places(monkeypatch):
     monkeypatch.setattr(reading, "_BYTES_AT_ONCE", 10)
-    raws, handfuls = [b"", b"a" * 11, b"b", b"", b"c" * 11, b"d", b""], []
-    found = reading.read_all([Item("-", raw) for raw in raws], lambda some: handfuls.append(len(some)) or some)
+    raws, sizes = [b"", b"a" * 11, b"b", b"", b"c" * 11, b"d", b""], []
+    found = reading.read_all([Item("-", raw) for raw in raws], lambda some: sizes.append(len(some)) or some)
     assert [getattr(each, "skip", each) for each in found] == [raw or Skip.EMPTY for raw in raws]
-    assert handfuls == [1, 2, 1]
+    assert sizes == [1, 2, 1]

@@ -1,24 +1,18 @@
-"""Run the chosen scorer and cut its score into a verdict."""
+"""From a score to a verdict. The cutoffs give one, and the first of RULES that applies overrules it. Pure."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from nbfilterd.common.domain import Judgement, Reason, Verdict
-from nbfilterd.config.scoring import Cutoffs, Scoring
+from nbfilterd.engine.judging.facts import Facts, Profile, ReadMessage
+from nbfilterd.mail.excerpt import Excerpt
+from nbfilterd.mail.replies import answered_ids
 from nbfilterd.model.model import Layers
-from nbfilterd.scoring import combined, svm
+from nbfilterd.scoring import svm
 from nbfilterd.scoring.case import Case, Score
-from nbfilterd.scoring.textbook import naive_bayes
-from nbfilterd.tokens.tokens import Tokens
-
-SCORERS: dict[str, Callable[[Case], Score]] = {
-    "combined": combined.score,
-    "robinson": lambda case: Score(case.robinson.i, case.robinson.log_odds),
-    "svm": combined.svm_score,
-    **dict.fromkeys(naive_bayes.MODELS, naive_bayes.score),
-}
+from nbfilterd.scoring.scorers import SCORERS
 
 _CONTRADICTIONS = ((Verdict.SPAM, Verdict.HAM), (Verdict.HAM, Verdict.SPAM))
 _MOST_CAUTION = 3.0
@@ -29,34 +23,40 @@ _FEW_WORDS = 10
 """With fewer, as in mail that is only an image and a link, likeness goes by all of the clues."""
 
 
-def judge(tokens: Tokens, layers: Layers, settings: Scoring) -> Judgement:
-    return judge_case(Case.of(tokens, layers, settings))
+Ruling = tuple[Verdict, Reason] | None
 
 
-def judge_all(messages: Sequence[Tokens], layers: Layers, settings: Scoring) -> list[Judgement]:
-    return list(map(judge_case, Case.of_each(messages, layers, settings))) if messages else []
+def untrained(facts: Facts, verdict: Verdict) -> Ruling:
+    layers = facts.case.layers
+    return (
+        (Verdict.UNSURE, Reason.UNTRAINED) if min(layers.spam, layers.ham) < facts.case.settings.min_lessons else None
+    )
 
 
-def judge_case(case: Case) -> Judgement:
-    """An untrained model still gives its score and rank, but no verdict."""
-    score = SCORERS[case.settings.scorer](case)
-    cutoffs = case.settings.cutoffs
-    verdict = cut(score.value, cutoffs)
-    if min(case.layers.spam, case.layers.ham) < case.settings.min_lessons:
-        verdict, reason = Verdict.UNSURE, Reason.UNTRAINED
-    elif case.settings.scorer == "combined" and (verdict, cut(case.robinson.i, cutoffs)) in _CONTRADICTIONS:
-        verdict, reason = Verdict.UNSURE, Reason.DISAGREE
-    elif verdict is Verdict.SPAM and (_is_too_young(case, score) or _is_overreach(case)):
-        verdict, reason = Verdict.UNSURE, Reason.YOUNG
-    else:
-        reason = Reason.SCORE
-    return Judgement(verdict, reason, score.value, case.robinson.i, score.rank)
+def disagree(facts: Facts, verdict: Verdict) -> Ruling:
+    settings = facts.case.settings
+    verdicts = verdict, settings.cutoffs.verdict(facts.case.robinson.i)
+    return (Verdict.UNSURE, Reason.DISAGREE) if settings.scorer == "combined" and verdicts in _CONTRADICTIONS else None
 
 
-def cut(score: float, cutoffs: Cutoffs) -> Verdict:
-    if score >= cutoffs.spam:
-        return Verdict.SPAM
-    return Verdict.HAM if score <= cutoffs.ham else Verdict.UNSURE
+def young(facts: Facts, verdict: Verdict) -> Ruling:
+    is_held_back = verdict is Verdict.SPAM and (_is_too_young(facts.case, facts.score) or _is_overreach(facts.case))
+    return (Verdict.UNSURE, Reason.YOUNG) if is_held_back else None
+
+
+def reply(facts: Facts, verdict: Verdict) -> Ruling:
+    answered = answered_ids(facts.message.excerpt) if verdict is Verdict.SPAM else []
+    return (Verdict.UNSURE, Reason.REPLY) if answered and facts.profile.has_sent(answered) else None
+
+
+RULES: tuple[Callable[[Facts, Verdict], Ruling], ...] = (untrained, disagree, young, reply)
+
+
+def decide(facts: Facts) -> Judgement:
+    verdict = facts.case.settings.cutoffs.verdict(facts.score.value)
+    rulings = (rule(facts, verdict) for rule in RULES)
+    verdict, reason = next(filter(None, rulings), (verdict, Reason.SCORE))
+    return Judgement(verdict, reason, facts.score.value, facts.case.robinson.i, facts.score.rank)
 
 
 def _is_too_young(case: Case, score: Score) -> bool:
@@ -83,7 +83,9 @@ def _is_overreach(case: Case) -> bool:
     rarity = 1 / np.sqrt(1 + shared.counts(keys).sum(axis=1))
     if rarity @ (own.counts(keys)[:, 0] > 0) >= _MOSTLY_THE_SAME * rarity.sum() or svm.insists_on_spam(own, tokens):
         return False
-    return judge(tokens, Layers(shared), case.settings).verdict is not Verdict.SPAM
+    alone = Case.of(tokens, Layers(shared), case.settings)
+    facts = Facts(ReadMessage(Excerpt(), tokens), Profile(alone.layers), alone, SCORERS[case.settings.scorer](alone))
+    return decide(facts).verdict is not Verdict.SPAM
 
 
 def _caution(spam: int, ham: int) -> float:

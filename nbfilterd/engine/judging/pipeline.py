@@ -1,0 +1,64 @@
+"""The one way from mail to verdicts: read each message once, score it for each of its users, then decide.
+
+Every door and command comes through here. Each step takes a list, as an array call costs more than its work on one
+message. No message's result depends on its neighbours.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from nbfilterd.common.domain import SHARED, Envelope, Judgement
+from nbfilterd.config.scoring import Scoring
+from nbfilterd.engine.judging.facts import Facts, Profile, ReadMessage
+from nbfilterd.engine.judging.rules import decide
+from nbfilterd.mail.excerpt import Excerpt
+from nbfilterd.mail.reader import read_excerpts
+from nbfilterd.model.model import Layers
+from nbfilterd.scoring.case import Case, Score
+from nbfilterd.scoring.scorers import SCORERS
+from nbfilterd.tokens.tokenizer import Tokenizer
+from nbfilterd.tokens.tokens import Tokens
+
+
+class Mail(NamedTuple):
+    content: bytes | Excerpt  # an excerpt, where only that was kept
+    users: tuple[str, ...] = (SHARED,)
+    envelope: Envelope = Envelope()
+
+
+class Judged(NamedTuple):
+    judgement: Judgement
+    facts: Facts
+
+
+def read(mails: Sequence[Mail], tokenizer: Tokenizer) -> list[ReadMessage]:
+    fresh = iter(read_excerpts([mail.content for mail in mails if not isinstance(mail.content, Excerpt)]))
+    excerpts = [mail.content if isinstance(mail.content, Excerpt) else next(fresh) for mail in mails]
+    found = zip(mails, excerpts, tokenizer.tokenize_all(excerpts), strict=True)
+    return [ReadMessage(excerpt, tokens, mail.users, mail.envelope) for mail, excerpt, tokens in found]
+
+
+def judge(
+    messages: Sequence[ReadMessage], profiles: Mapping[str, Profile], settings: Scoring
+) -> list[dict[str, Judged]]:
+    """For each message, by user. Users who have no model of their own share one score."""
+    wanted: dict[Layers, dict[int, Tokens]] = {}
+    for place, message in enumerate(messages):
+        for user in message.users:
+            wanted.setdefault(profiles[user].layers, {})[place] = message.tokens
+    scored: dict[tuple[Layers, int], tuple[Case, Score]] = {
+        (layers, place): (case, SCORERS[settings.scorer](case))
+        for layers, tokens in wanted.items()
+        for place, case in zip(tokens, Case.of_each(list(tokens.values()), layers, settings), strict=True)
+    }
+
+    def judged(place: int, profile: Profile) -> Judged:
+        facts = Facts(messages[place], profile, *scored[profile.layers, place])
+        return Judged(decide(facts), facts)
+
+    return [{user: judged(place, profiles[user]) for user in each.users} for place, each in enumerate(messages)]
+
+
+def judge_tokens(tokens: Tokens, layers: Layers, settings: Scoring) -> Judgement:
+    """What these models say of a message's content, whoever sent it."""
+    return judge([ReadMessage(Excerpt(), tokens)], {SHARED: Profile(layers)}, settings)[0][SHARED].judgement
