@@ -7,12 +7,14 @@ from nbfilterd.common.domain import Envelope, Judgement, Label, NbfilterdError, 
 from nbfilterd.config.doors import Spamd
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.doors.spamd.codec import PONG, ExitCode, Refusal, Request, response
-from nbfilterd.engine.placements.tracker import is_being_filed
+from nbfilterd.engine.placements.reported import is_correction
 from nbfilterd.engine.service import Service
 from nbfilterd.mail import stamp
 from nbfilterd.mail.raw import header_length
 
 THRESHOLD = 5.0
+
+_MAYBE = b"X-Nbfilterd-Lesson: maybe\r\n"  # put in front of a message by the IMAPSieve recipe, as spamc adds no fields
 
 
 async def answer(request: Request, settings: Spamd, service: Service) -> list[bytes]:
@@ -70,10 +72,10 @@ async def _tell(request: Request, user: str, settings: Spamd, service: Service) 
         if is_undo:
             outcome = await asyncio.to_thread(service.engine.forget, request.message, user)
             return ["DidRemove: local"] if outcome is Outcome.FORGOTTEN else []
-        # A Sieve rule that reports moves also reports those of our own IMAP door.
-        if label == Label.SPAM and await asyncio.to_thread(is_being_filed, service.engine, user, request.message):
+        raw, is_certain = request.message.removeprefix(_MAYBE), not request.message.startswith(_MAYBE)
+        if not await asyncio.to_thread(is_correction, service.engine, user, raw, Label(label), is_certain):
             return []
-        outcome = await asyncio.to_thread(service.engine.learn, request.message, Label(label), user)
+        outcome = await asyncio.to_thread(service.engine.learn, raw, Label(label), user)
     except NbfilterdError as fault:
         status = ExitCode.EX_TEMPFAIL if isinstance(fault, StoreUnavailable) else ExitCode.EX_DATAERR
         raise Refusal(status, str(fault)) from None
