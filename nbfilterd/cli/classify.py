@@ -12,6 +12,7 @@ from nbfilterd.common.domain import FAILED, Judgement, NbfilterdError
 from nbfilterd.common.log import cause, printable
 from nbfilterd.engine.judging.bulk import classify_all
 from nbfilterd.mail.stamp import stamp
+from nbfilterd.mailbox.folders import with_folder
 from nbfilterd.sources import Item, Unreadable
 
 
@@ -65,7 +66,7 @@ def filter_message(app: App, user: str | None) -> None:
         click.echo(f"nbfilterd: {printable(str(fault))}", err=True)
         sys.exit(os.EX_TEMPFAIL)
     if not config.users.is_opted_out(user):
-        raw = stamp(raw, _judge_or_fail(app, raw, user), config.scoring.observe)
+        raw = stamp(raw, with_folder(_judge_or_fail(app, raw, user), config.folders), config.scoring.observe)
     sys.stdout.buffer.write(raw)
     sys.stdout.buffer.flush()
 

@@ -105,6 +105,7 @@ class Judgement:
     score: float = 0.5  # 0 is ham, 1 is spam; what the cutoffs cut
     robinson: float = 0.5  # Robinson's I
     rank: float = 0.0  # orders messages as the score does, but never saturates
+    folder: str = ""  # where to file it, if not in the usual place for its verdict; "INBOX" leaves it there
 
     @property
     def destination(self) -> Verdict:

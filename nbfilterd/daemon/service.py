@@ -20,6 +20,7 @@ from nbfilterd.engine.core import Engine
 from nbfilterd.engine.judging.recipients import judged_as
 from nbfilterd.engine.learning.session import Taught
 from nbfilterd.engine.reports.status import count_verdicts
+from nbfilterd.mailbox.folders import with_folder
 
 T = TypeVar("T")
 
@@ -64,7 +65,7 @@ class DaemonService:
             answer = Scored(FAILED, None)
         if answer.record:
             self.recorder.add(answer.record)
-        judgement = answer.judgement
+        judgement = with_folder(answer.judgement, self.config.folders)
         verdict, reason = judgement.verdict, judgement.reason
         metrics.SCORING_SECONDS.observe(time.perf_counter() - began)
         _verdict_metric(door, verdict, reason).inc()

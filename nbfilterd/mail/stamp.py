@@ -1,6 +1,7 @@
 """The verdict headers: write them, remove incoming copies, read them back. No other byte of a message changes."""
 
 import re
+from base64 import b64encode
 
 from nbfilterd.common.domain import Judgement, Reason, Verdict
 from nbfilterd.mail.raw import FIELD_VALUE, header_length, header_values, wrapping_length
@@ -9,8 +10,10 @@ VERDICT_HEADER = "X-Nbfilterd"
 FLAG_HEADER = "X-Spam-Flag"
 
 _STAMP = re.compile(
-    rf"({'|'.join(Verdict)});\s+score=(\d\.\d+);\s+robinson=(\d\.\d+);\s+reason=({'|'.join(Reason)})", re.ASCII
+    rf"({'|'.join(Verdict)});\s+score=(\d\.\d+);\s+robinson=(\d\.\d+);\s+reason=({'|'.join(Reason)})(?:;.*)?",
+    re.ASCII | re.DOTALL,
 )
+_PLAIN_NAME = re.compile(r"\w(?:[\w ./+-]*\w)?", re.ASCII)
 _FOLDED_LINES = re.compile(rb"(?:[ \t].*+\n|(?!))*+")
 
 
@@ -18,8 +21,14 @@ def headers(judgement: Judgement, observe: bool) -> list[tuple[str, str]]:
     """The fields to add, in order."""
     verdict, reason = judgement.verdict, Reason.OBSERVE if observe and judgement.is_judged else judgement.reason
     scores = f"score={judgement.score:.4f}; robinson={judgement.robinson:.4f}"
-    fields = [(VERDICT_HEADER, f"{verdict}; {scores}; reason={reason}")]
+    folder = f"; folder={_encoded(judgement.folder)}" if judgement.folder and not observe else ""
+    fields = [(VERDICT_HEADER, f"{verdict}; {scores}; reason={reason}{folder}")]
     return [*fields, (FLAG_HEADER, "YES")] if verdict is Verdict.SPAM and not observe else fields
+
+
+def _encoded(name: str) -> str:
+    """Sieve decodes an encoded word by itself."""
+    return name if _PLAIN_NAME.fullmatch(name) else f"=?utf-8?b?{b64encode(name.encode()).decode()}?="
 
 
 def removed_names(observe: bool) -> tuple[str, ...]:
@@ -44,7 +53,7 @@ def stamp(raw: bytes, judgement: Judgement, observe: bool) -> bytes:
 
 
 def read_stamp(raw: bytes) -> Judgement | None:
-    """The verdict that a message carries. Only our own doors remove forged ones."""
+    """The verdict that a message carries, without its folder. Only our own doors remove forged ones."""
     values = header_values(raw, VERDICT_HEADER)
     found = _STAMP.fullmatch(values[0].decode("latin-1")) if values else None
     if found is None:

@@ -6,9 +6,10 @@ Where a name leaves doubt, as "Archive/Spam" does, the folder is ignored, so tha
 
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 
-from nbfilterd.common.domain import Role, Verdict
+from nbfilterd.common.domain import Judgement, Role, Verdict
 from nbfilterd.config.mailboxes import Folders
 
 FolderPath = tuple[str, ...]
@@ -53,6 +54,7 @@ _USUAL_NAMES = {
     Role.ARCHIVE: """archive, archives, archiv, archivo, archivio, arquivo, arquivo morto, archief, arkiv, arkisto,
         archiwum, arşiv, архив, архів, アーカイブ, 存档, 归档, 封存, 보관함""",
 }
+_DEFAULTS = Folders()
 _GMAIL_PARENTS = ("[gmail]", "[google mail]")
 
 
@@ -79,6 +81,17 @@ def is_named(path: FolderPath, name: str) -> bool:
 def destination(verdict: Verdict, settings: Folders) -> str:
     """The name of the folder for this verdict, where the server marks none as \\Junk."""
     return {Verdict.SPAM: settings.spam or "Spam", Verdict.UNSURE: settings.unsure, Verdict.HAM: settings.ham}[verdict]
+
+
+def with_folder(judgement: Judgement, settings: Folders) -> Judgement:
+    """Add the folder that the config names for the verdict. The stamp takes it to the recipes, which read no config."""
+    if judgement.folder or not judgement.is_judged:
+        return judgement
+    name = getattr(settings, judgement.verdict)
+    if name == getattr(_DEFAULTS, judgement.verdict):
+        return judgement
+    path = path_of(name.removeprefix("INBOX."))
+    return replace(judgement, folder="INBOX" if is_named(path, "INBOX") else "/".join(path))
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -35,6 +36,14 @@ def test_it_keeps_the_from_line_first_and_uses_the_messages_line_ends():
 def test_a_stamp_can_be_read_back():
     assert read_stamp(stamp(FORGED, SPAM, observe=False)) == Judgement(Verdict.SPAM, Reason.SCORE, 0.9987, 0.9991)
     assert read_stamp(FORGED) is None
+
+
+@pytest.mark.parametrize(("name", "written"), [("Filter/Spam", b"Filter/Spam"), ("À;", b"=?utf-8?b?w4A7?=")])
+def test_a_folder_goes_last_unless_the_verdict_is_only_observed(name, written):
+    stamped = stamp(BODY, replace(SPAM, folder=name), observe=False)
+    assert stamped == OURS.replace(b"=score", b"=score; folder=" + written) + BODY
+    assert read_stamp(stamped) == read_stamp(OURS)
+    assert b"folder" not in stamp(BODY, replace(SPAM, folder=name), observe=True)
 
 
 @pytest.mark.parametrize("start", [b"", b"X-Spam-Flag: NO\n"])

@@ -13,6 +13,7 @@ from nbfilterd.common.domain import FAILED, Judgement, Reason, Verdict
 from nbfilterd.config import Config
 from nbfilterd.doors import milter, smtp, spamd
 from nbfilterd.engine.judging.recipients import judged_as
+from nbfilterd.mailbox.folders import with_folder
 from tests.support.servers import free_ports
 
 DOORS = {"milter": milter.serve, "lmtp": smtp.serve_lmtp, "smtp": smtp.serve_smtp, "spamd": spamd.serve}
@@ -46,7 +47,7 @@ class ScriptedService:
         subject = re.search(rb"Subject: (\w+)|\Z", raw)[1] or b"ham"
         if subject == b"slow":
             await asyncio.to_thread(self.release.wait, 30)
-        usual = JUDGEMENTS.get(subject.decode(), JUDGEMENTS["ham"])
+        usual = with_folder(JUDGEMENTS.get(subject.decode(), JUDGEMENTS["ham"]), self.config.folders)
         return [{None: None, "strict": JUDGEMENTS["spam"]}.get(user, usual) for user in names]
 
 
