@@ -41,9 +41,9 @@ def wait_until(condition, seconds=30):
 
 
 @contextmanager
-def temporary_home(prefix):
+def temporary_home(prefix, parent=None):
     """Unlike tmp_path: short enough for Unix sockets, and open to workers that drop root."""
-    with tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as folder:
         Path(folder).chmod(0o755)
         yield Path(folder)
 

@@ -1,0 +1,34 @@
+#!/bin/sh
+# Lay out Debian 13 in a folder, for the tests that run its servers through chroot. Needs root. Mounts and starts nothing.
+#
+#   tests/debian13.sh                  Dovecot 2.4, for `make test`
+#   tests/debian13.sh --mail-servers   also Exim, Sendmail and Cyrus, for `make test-mail-servers`
+#
+# The folder is $DEBIAN13, or else /var/tmp/nbfilterd-debian13. A second run adds only what is missing.
+set -eu
+root=$(realpath -m "${DEBIAN13:-/var/tmp/nbfilterd-debian13}")
+export DEBIAN_FRONTEND=noninteractive LC_ALL=C
+
+add() {
+  chroot "$root" dpkg --status "$@" >/dev/null 2>&1 && return
+  chroot "$root" apt-get update -qq
+  chroot "$root" apt-get install -y -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "$@" >/dev/null
+}
+
+if [ ! -L "$root$root/tmp" ]; then
+  command -v debootstrap >/dev/null || { echo "needs debootstrap: apt-get install debootstrap" >&2; exit 1; }
+  debootstrap --variant=minbase trixie "$root" >/dev/null
+  printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
+  chmod +x "$root/usr/sbin/policy-rc.d"
+  # What a test puts in the folder's /tmp then has one path, inside and outside.
+  mkdir -p "$root$root"
+  ln -sr "$root/tmp" "$root$root/tmp"
+fi
+add dovecot-imapd dovecot-lmtpd dovecot-sieve spamc
+
+if [ "${1:-}" = --mail-servers ]; then
+  add cyrus-imapd exim4-daemon-heavy liblockfile1 libsasl2-modules m4 sasl2-bin sendmail-cf
+  # Debian lets only one mail server be installed, so Sendmail is just unpacked.
+  [ -d "$root/opt/sendmail" ] || chroot "$root" sh -ec '
+    cd /tmp && apt-get download -qq sendmail-bin && dpkg --extract sendmail-bin_*.deb /opt/sendmail && rm sendmail-bin_*.deb'
+fi
