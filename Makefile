@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint docs
+.PHONY: run test lint docs deb
 
 run: .venv/.run
 	$(BIN)/nbfilterd serve
@@ -17,6 +17,9 @@ lint: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/python docs/generate.py
+
+deb:
+	packaging/build-deb
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
