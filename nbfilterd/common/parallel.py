@@ -16,7 +16,7 @@ R = TypeVar("R")
 
 MAX_PROCESSES = 8
 _CHUNK = 32
-_WORTH_FORKING = 130
+WORTH_FORKING = 130
 """Fewer items are done sooner than processes could be started for them."""
 
 Work = Callable[[list[T]], list[R]]
@@ -41,8 +41,8 @@ def in_this_process(work: Work[T, R], items: Iterable[T]) -> Iterator[R]:
 def on_every_core(work: Work[T, R], items: Iterable[T], ahead: int = 1000) -> Iterator[R]:
     """With at most about `ahead` results waiting. `work` may run in forked processes, and must not use the store."""
     items = iter(items)
-    first = list(islice(items, _WORTH_FORKING))
-    if len(first) < _WORTH_FORKING or cores() == 1:
+    first = list(islice(items, WORTH_FORKING))
+    if len(first) < WORTH_FORKING or cores() == 1:
         yield from in_this_process(work, chain(first, items))
         return
     import multiprocessing  # most commands never get here

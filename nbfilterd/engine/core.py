@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -12,10 +11,11 @@ from nbfilterd.config import Config
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.judging import pipeline
 from nbfilterd.engine.judging.facts import Profile
+from nbfilterd.engine.judging.lookups import Lookups, StoredLookups
 from nbfilterd.engine.judging.pipeline import Judged, Mail
 from nbfilterd.engine.learning.prepared import Prepared, prepare_all
 from nbfilterd.engine.learning.session import Session, Taught
-from nbfilterd.engine.models.cache import ModelCache
+from nbfilterd.engine.models.cache import ModelCache, UserModels
 from nbfilterd.engine.models.loading import LoadedModel
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.identity import identity
@@ -44,26 +44,19 @@ class Engine:
     def judge(self, content: bytes | Excerpt, user: str, scorer: str | None = None, own_only: bool = False) -> Judged:
         """With `own_only`, by the user's own model alone."""
         models = self.models.current(user)
-        profile = (
-            Profile(Layers(models.top.model)) if own_only else Profile(models.layers, partial(self.has_sent, user))
-        )
+        profile = Profile(Layers(models.top.model)) if own_only else self.profile(user, models)
         messages = pipeline.read([Mail(content, (user,))], models.tokenizer)
         return pipeline.judge(messages, {user: profile}, self.scoring(scorer))[0][user]
 
-    def has_sent(self, user: str, ids: list[str]) -> bool:
-        with self.store.reading() as connection:
-            return sent.has_any(connection, user, ids)
-
-    def sent_by(self, user: str) -> Callable[[list[str]], bool]:
-        """As `has_sent`, from memory."""
-        with self.store.reading() as connection:
-            return sent.load(connection, user)
+    def profile(self, user: str, models: UserModels, lookups: Lookups | None = None) -> Profile:
+        """Without `lookups` in memory, the rules ask the store for the few rows that a message needs."""
+        return Profile(models.layers, user, self.config, lookups or StoredLookups(self.store))
 
     def remember_sent(self, user: str, values: Iterable[bytes]) -> None:
         """Takes the values of Message-ID fields."""
         ids = [found for value in values for found in message_ids(value.decode(errors="replace"))]
         with self.store.writing() as connection:
-            sent.remember(connection, user, ids)
+            sent.remember(connection, sent.MESSAGE_IDS, user, ids)
 
     def prepare(self, raw: bytes) -> Prepared:
         return self.prepare_all([raw])[0]

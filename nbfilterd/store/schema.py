@@ -70,6 +70,36 @@ sent = Table(
     Column("seen_at", Double, nullable=False),
 )
 
+# Hashes of the addresses that users have written to.
+correspondents = Table(
+    "correspondents",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+)
+
+# Whose mail is allowed or blocked: an address, or @domain.
+sender_rules = Table(
+    "sender_rules",
+    metadata,
+    Column("sender", Text, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("action", Text, nullable=False),
+    Column("added_at", Double, nullable=False),
+    Index("sender_rules_by_user", "user", "sender"),
+)
+
+# The latest changes to the tables that daemons keep in memory: see lookups.py.
+lookup_changes = Table(
+    "lookup_changes",
+    metadata,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("stamp", BigInteger, nullable=False),  # random, as in `changes`
+    Column("table_name", Text, nullable=False),
+    Column("changed_keys", LargeBinary),
+)
+
 # Verdicts and corrections, counted by day.
 activity = Table(
     "activity",

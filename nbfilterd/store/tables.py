@@ -5,10 +5,21 @@ import time
 from sqlalchemy import Connection, Table, delete, func, select, update
 
 from nbfilterd.common.domain import DAY
-from nbfilterd.store.schema import activity, leases, lessons, metadata, placements, replaced, reviews, sent, withdrawn
+from nbfilterd.store import lookups, sent
+from nbfilterd.store.schema import (
+    activity,
+    leases,
+    lessons,
+    lookup_changes,
+    metadata,
+    placements,
+    replaced,
+    reviews,
+    withdrawn,
+)
 
-PASSING = frozenset({leases.name, reviews.name})
-"""Never backed up or exported: leases belong to running daemons, and review records must not outlive their days."""
+PASSING = frozenset({leases.name, lookup_changes.name, reviews.name})
+"""Never backed up or exported: two belong to running daemons, and review records must not outlive their days."""
 
 
 def lasting() -> list[Table]:
@@ -23,6 +34,7 @@ def is_empty(connection: Connection) -> bool:
 def clear(connection: Connection) -> None:
     for table in lasting():
         connection.execute(delete(table))
+    lookups.announce_all(connection)
 
 
 def erase_user(connection: Connection, user: str) -> None:
@@ -30,17 +42,27 @@ def erase_user(connection: Connection, user: str) -> None:
         if "user" in table.c:
             connection.execute(delete(table).where(table.c.user == user))
     connection.execute(update(replaced).where(replaced.c.teacher == user).values(teacher=None))
+    lookups.announce_all(connection)
 
 
 def prune(connection: Connection, before: float, most_per_user: int) -> None:
     """Bound the bookkeeping: placements, sent mail, withdrawn lessons and the daily counts."""
     connection.execute(delete(activity).where(activity.c.day < int(before // DAY)))
     connection.execute(delete(leases).where(leases.c.until < before))
-    for table in (placements, sent, withdrawn):
-        connection.execute(delete(table).where(table.c.seen_at < before))
-        crowded = select(table.c.user).group_by(table.c.user).having(func.count() > most_per_user)
-        for user in connection.execute(crowded).scalars().all():
-            times = select(table.c.seen_at).where(table.c.user == user).order_by(table.c.seen_at.desc())
-            cutoff = connection.execute(times.offset(most_per_user).limit(1)).scalar_one()
-            cutoff = min(cutoff, time.time() - DAY)  # without its placement, recent mail could be sorted twice
-            connection.execute(delete(table).where(table.c.user == user, table.c.seen_at <= cutoff))
+    for table in (placements, withdrawn):
+        _keep_newest(connection, table, before, most_per_user)
+    for lookup, most in ((sent.MESSAGE_IDS, sent.MAX_MESSAGE_IDS), (sent.CORRESPONDENTS, sent.MAX_CORRESPONDENTS)):
+        if _keep_newest(connection, lookup.table, before, min(most, most_per_user)):
+            lookup.announce(connection)
+
+
+def _keep_newest(connection: Connection, table: Table, before: float, most_per_user: int) -> int:
+    """Returns how many rows went."""
+    gone = connection.execute(delete(table).where(table.c.seen_at < before)).rowcount
+    crowded = select(table.c.user).group_by(table.c.user).having(func.count() > most_per_user)
+    for user in connection.execute(crowded).scalars().all():
+        times = select(table.c.seen_at).where(table.c.user == user).order_by(table.c.seen_at.desc())
+        cutoff = connection.execute(times.offset(most_per_user).limit(1)).scalar_one()
+        cutoff = min(cutoff, time.time() - DAY)  # without its placement, recent mail could be sorted twice
+        gone += connection.execute(delete(table).where(table.c.user == user, table.c.seen_at <= cutoff)).rowcount
+    return gone

@@ -1,4 +1,4 @@
-"""Keep a worker's models current without letting the store hold up mail.
+"""Keep a worker's models and lookup tables current without letting the store hold up mail.
 
 The store is read on another thread. If it is slow or away, a model that is loaded goes on scoring.
 """
@@ -13,6 +13,7 @@ from contextlib import suppress
 from nbfilterd.common import log
 from nbfilterd.common.domain import SHARED, StoreUnavailable
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.judging.lookups import LoadedLookups
 from nbfilterd.engine.models.cache import UserModels
 
 _FRESH_SECONDS = 0.25  # a model that was checked this recently is used as it is; a check costs as much as a message
@@ -26,6 +27,7 @@ _TICKS_PER_TIDYING = 60
 class Freshness:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+        self.lookups = LoadedLookups()
         self._reader = ThreadPoolExecutor(1)
         self._checked_at: dict[str, float] = {}
         self._pending: dict[str, tuple[Future[UserModels], float]] = {}
@@ -52,9 +54,6 @@ class Freshness:
         with self._lock:
             self._pending = {user: check for user, check in self._pending.items() if self._is_overdue(check[1])}
 
-    def has_sent(self, user: str, ids: list[str]) -> bool:
-        return self._reader.submit(self.engine.has_sent, user, ids).result(self._patience(_LONG_WAIT_SECONDS))
-
     def _patience(self, seconds: float) -> float:
         """Counted from the oldest unanswered question, so that a store that hangs is waited for only once."""
         now = time.monotonic()
@@ -75,6 +74,7 @@ class Freshness:
     def _read(self, user: str) -> UserModels:
         began = time.monotonic()
         try:
+            self.lookups.catch_up(self.engine.store)  # first, so that no model is ever loaded without them
             view = self.engine.models.current(user)
         except StoreUnavailable as fault:
             if not self._is_away:

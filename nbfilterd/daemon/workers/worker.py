@@ -3,7 +3,6 @@
 import os
 import socket
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from nbfilterd.common import log
@@ -14,7 +13,6 @@ from nbfilterd.daemon.workers import wire
 from nbfilterd.daemon.workers.freshness import Freshness
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.judging import pipeline
-from nbfilterd.engine.judging.facts import Profile
 from nbfilterd.engine.judging.pipeline import Mail
 from nbfilterd.engine.reports.review import Record, record_of
 
@@ -78,7 +76,7 @@ class _Scorer:
         self._lessons_taught = 0
 
     def configure(self, config: Config) -> None:
-        self._config = config
+        self._config = self._freshness.engine.config = config
         logs.set_up(config.daemon.log_level)
 
     def score(self, request: ScoreRequest, raw: bytes) -> dict[str, Scored | Failure]:
@@ -90,7 +88,7 @@ class _Scorer:
         for user in request.users:
             try:
                 models = self._freshness.view(user)
-                profiles[user] = Profile(models.layers, partial(self._freshness.has_sent, user))
+                profiles[user] = self._freshness.engine.profile(user, models, self._freshness.lookups)
             except (TimeoutError, NbfilterdError) as fault:  # the others' models may be loaded
                 answers[user] = Failure(WorkerError(str(fault) or "the store does not answer"))
         if profiles:

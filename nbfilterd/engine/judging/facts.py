@@ -1,9 +1,10 @@
 """What the rules decide by: the message, what is known of its recipient, and its score."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from nbfilterd.common.domain import SHARED, Envelope
+from nbfilterd.config import Config
+from nbfilterd.engine.judging.lookups import LoadedLookups, Lookups
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.model.model import Layers
 from nbfilterd.scoring.case import Case, Score
@@ -20,10 +21,12 @@ class ReadMessage(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """What is known of one user."""
+    """What is known of one user and their site. `Engine.profile` makes it; the defaults know nothing."""
 
     layers: Layers
-    has_sent: Callable[[list[str]], bool] = lambda _: False  # any of these Message-IDs
+    user: str = SHARED
+    config: Config = Config()
+    lookups: Lookups = LoadedLookups()
 
 
 class Facts(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nbfilterd.common.domain import Judgement, Reason, Verdict
+from nbfilterd.common.domain import SHARED, Judgement, Reason, Verdict
 from nbfilterd.engine.judging.facts import Facts, Profile, ReadMessage
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.replies import answered_ids
@@ -13,6 +13,7 @@ from nbfilterd.model.model import Layers
 from nbfilterd.scoring import svm
 from nbfilterd.scoring.case import Case, Score
 from nbfilterd.scoring.scorers import SCORERS
+from nbfilterd.store import sent
 
 _CONTRADICTIONS = ((Verdict.SPAM, Verdict.HAM), (Verdict.HAM, Verdict.SPAM))
 _MOST_CAUTION = 3.0
@@ -46,7 +47,10 @@ def young(facts: Facts, verdict: Verdict) -> Ruling:
 
 def reply(facts: Facts, verdict: Verdict) -> Ruling:
     answered = answered_ids(facts.message.excerpt) if verdict is Verdict.SPAM else []
-    return (Verdict.UNSURE, Reason.REPLY) if answered and facts.profile.has_sent(answered) else None
+    senders = facts.profile.lookups.find(sent.MESSAGE_IDS, sent.digests(answered)).values()
+    # The shared model judges copies for several recipients, so for it anybody's sent mail counts.
+    is_reply = any(facts.profile.user in (SHARED, *users) for users in senders)
+    return (Verdict.UNSURE, Reason.REPLY) if is_reply else None
 
 
 RULES: tuple[Callable[[Facts, Verdict], Ruling], ...] = (untrained, disagree, young, reply)
