@@ -4,6 +4,7 @@ import click
 
 from nbfilterd.cli.app import App
 from nbfilterd.common.domain import NbfilterdError
+from nbfilterd.common.log import printable
 from nbfilterd.engine import signed_tokens
 from nbfilterd.engine.signed_tokens import Purpose
 
@@ -21,15 +22,21 @@ MAX_HOURS = 10 * 365 * 24
     help=f"How long it works. Default: {LINK_HOURS}, or {API_HOURS} (90 days) with --api.",
 )
 @click.option("--api", is_flag=True, help="Print a token for the JSON API instead.")
-@click.option("--revoke", is_flag=True, help="Instead, end every link, session and API token, of every user.")
+@click.option(
+    "--revoke", is_flag=True, help="Instead, end every link, session and API token: of --user, or else of everybody."
+)
 @click.pass_obj
 def web_link(app: App, user: str | None, hours: float | None, api: bool, revoke: bool) -> None:
     """Print a sign-in link for the review page. Anybody who has it can sign in until it expires."""
     if revoke:
-        if user is not None or hours or api:
-            raise click.UsageError("--revoke is for everybody, and takes no other option")
-        signed_tokens.revoke_all(app.engine)
-        click.echo("revoked every link, session and API token")
+        if hours or api:
+            raise click.UsageError("--revoke takes no other option but --user")
+        if user is None:
+            signed_tokens.revoke_all(app.engine)
+        else:
+            signed_tokens.revoke_user(app.engine, app.user(user))
+        whose = "" if user is None else f" of {printable(app.user(user))}"
+        click.echo(f"revoked every link, session and API token{whose}")
         return
     settings = app.config.web
     if settings is None or not settings.review:

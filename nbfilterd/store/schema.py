@@ -155,8 +155,102 @@ reviews = Table(
     Column("reason", Text, nullable=False),
     Column("score", Double, nullable=False),
     Column("host", Text, nullable=False),  # of the daemon that kept it
-    Column("searched", Text, nullable=False),  # sender and subject, case-folded here, as SQLite folds only ASCII
+    Column("searched", Text, nullable=False),  # sender and subject, without case or accents
     Column("excerpt", LargeBinary, nullable=False),
-    # Counts, the histogram and the order of a page need no more than this, so they never read the large rows.
-    Index("reviews_by_time", "seen_at", "verdict", "reason", "score", "user", "identity"),
+    # Counts, searches and the order of a page need no more than these, so they never read the large rows.
+    Index("reviews_by_time", "seen_at", "verdict", "reason", "score", "user", "identity", "searched"),
+    Index("reviews_by_verdict", "verdict", "seen_at", "user", "identity"),
+    Index("reviews_by_user", "user", "seen_at", "verdict", "reason", "score", "identity"),
+)
+
+# Sign-ins that were ended: hashes of a token's name, or of the user whose tokens all went.
+revocations = Table(
+    "revocations",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("times", Integer, nullable=False),
+    Column("until", Double),  # when the token expires anyway
+)
+
+# What the doors did with each recent copy, for `trace`. No subject and no text.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("identity", LargeBinary, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("seen_at", Double, primary_key=True),
+    Column("fate", Text, nullable=False),
+    Column("verdict", Text),  # none for a user who opted out
+    Column("reason", Text),
+    Column("score", Double),
+    Column("folder", Text, nullable=False),  # where it was sent
+    Column("door", Text, nullable=False),
+    Column("queue_id", Text, nullable=False),
+    Column("message_id", Text, nullable=False),
+    Column("sender", Text, nullable=False),
+    Column("sender_name", Text, nullable=False),  # without case or accents, for searches
+    Column("envelope_sender", Text, nullable=False),
+    Index("deliveries_by_time", "seen_at"),
+)
+
+# Each time that a recent copy lay in a folder. Those without an end say where mail is now.
+stays = Table(
+    "stays",
+    metadata,
+    Column("identity", LargeBinary, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("seen_at", Double, primary_key=True),
+    Column("spot", Text, primary_key=True),  # in the folder: a UID, or a file's unique name
+    Column("mailbox", Text, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("delivery", LargeBinary, nullable=False),
+    Column("mover", Text, nullable=False),
+    Column("left_at", Double),
+    Index("stays_by_folder", "user", "left_at", "mailbox", "folder"),
+)
+
+# Moves that were asked for, until they are made.
+move_requests = Table(
+    "move_requests",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("identity", LargeBinary, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("back_to", Double),  # set: out of `role`, to where it lay at this moment
+    Column("mover", Text, nullable=False),
+    Column("asked_at", Double, nullable=False),
+    Column("due_at", Double, nullable=False),
+    Column("cause", Text, nullable=False),  # of the last failure
+)
+
+# The verdict that each corrected message had got. It was a mistake for as long as its lesson says otherwise.
+answered = Table(
+    "answered",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("identity", LargeBinary, primary_key=True),
+    Column("verdict", Text, nullable=False),
+    Column("seen_at", Double, nullable=False),
+)
+
+# Lessons that were undone on the review page, so that the undo can be reversed.
+undone = Table(
+    "undone",
+    metadata,
+    Column("user", Text, primary_key=True),
+    Column("identity", LargeBinary, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("excerpt", LargeBinary, nullable=False),
+)
+
+# What users chose for themselves, where it is not the default.
+preferences = Table(
+    "preferences",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("value", Text, nullable=False),
 )

@@ -8,18 +8,23 @@ from nbfilterd.common.domain import DAY
 from nbfilterd.store import lookups, sent
 from nbfilterd.store.schema import (
     activity,
+    answered,
+    deliveries,
     leases,
     lessons,
     lookup_changes,
     metadata,
+    move_requests,
     placements,
     replaced,
     reviews,
+    stays,
+    undone,
     withdrawn,
 )
 
-PASSING = frozenset({leases.name, lookup_changes.name, reviews.name})
-"""Never backed up or exported: two belong to running daemons, and review records must not outlive their days."""
+PASSING = frozenset(table.name for table in (leases, lookup_changes, move_requests, reviews, deliveries, stays, undone))
+"""Never backed up or exported: three belong to running daemons, and the records must not outlive their days."""
 
 
 def lasting() -> list[Table]:
@@ -49,7 +54,7 @@ def prune(connection: Connection, before: float, most_per_user: int) -> None:
     """Bound the bookkeeping: placements, sent mail, withdrawn lessons and the daily counts."""
     connection.execute(delete(activity).where(activity.c.day < int(before // DAY)))
     connection.execute(delete(leases).where(leases.c.until < before))
-    for table in (placements, withdrawn):
+    for table in (placements, withdrawn, answered):
         _keep_newest(connection, table, before, most_per_user)
     for lookup, most in ((sent.MESSAGE_IDS, sent.MAX_MESSAGE_IDS), (sent.CORRESPONDENTS, sent.MAX_CORRESPONDENTS)):
         if _keep_newest(connection, lookup.table, before, min(most, most_per_user)):

@@ -54,10 +54,31 @@ def test_a_token_serves_only_its_purpose(web):
     assert web.client().request("POST", "/api/classify", mail.ham(), Authorization=f"Bearer {link_token}").status == 401
 
 
-def test_revoking_and_signing_out_end_access(web):
-    leaving, staying, program = web.signed_in("ada"), web.signed_in("ada"), web.api()
+def test_signing_out_ends_the_cookie_and_its_link_on_the_server(web):
+    web.keep("ada", raw := mail.unfamiliar(9))
+    link, leaving, thief = f"/sign-in?{urlsplit(web.link('ada')).query}", web.client(), web.client()
+    staying = web.signed_in("ada")
+    leaving.get(link)
+    thief.headers, csrf = dict(leaving.headers), leaving.csrf()
     leaving.submit("/sign-out")
-    assert (leaving.get("/review").status, staying.get("/review").status) == (401, 200)
+    assert thief.get("/review").status == web.client().get(link).status == 401
+    assert thief.request("POST", "/api/learn?label=spam", raw, X_CSRF_Token=csrf).status == 401
+    assert "web-link" not in thief.get("/review").text
+    assert staying.get("/review").status == 200
+
+
+def test_revoking_one_user_ends_all_of_theirs_for_good_and_nobody_elses(web):
+    link, session, program = urlsplit(web.link("joe")).query, web.signed_in("joe"), web.api("joe")
+    others = web.signed_in("ada"), web.signed_in()
+    web.site.run("web-link", "--revoke", "--user", "Joe@example.test")
+    web.site.run("forget", "--user", "joe", "--all")
+    assert web.client().get(f"/sign-in?{link}").status == session.get("/review").status == 401
+    assert program.request("POST", "/api/classify", mail.ham()).status == 401
+    assert {client.get("/review").status for client in (*others, web.signed_in("joe"))} == {200}
+
+
+def test_revoking_everybody_ends_access(web):
+    staying, program = web.signed_in("ada"), web.api()
     web.site.run("web-link", "--revoke")
     assert staying.get("/review").status == program.request("POST", "/api/classify", mail.ham()).status == 401
 

@@ -16,20 +16,22 @@ from nbfilterd.engine.signed_tokens import Login, Purpose
 SESSION_SECONDS = 7 * DAY
 
 _COOKIE = "nbfilterd"
-_NEW_LINK = "Ask your administrator for a new link; `nbfilterd web-link` prints one."
+_NEW_LINK = "Ask your administrator for a new link."
 
 
 async def sign_in(door: WebDoor, request: web.Request) -> web.Response:
     """Swaps the link's token for a cookie, and leaves its address at once, so that no page is ever shown there."""
     link = await door.run(signed_tokens.check, door.engine, Purpose.LINK, request.query.get("token", ""))
     if link is None:
-        raise RequestError(HTTPStatus.UNAUTHORIZED, f"This link has expired, or is incomplete. {_NEW_LINK}")
-    session = await door.run(signed_tokens.issue, door.engine, Purpose.SESSION, link.user, SESSION_SECONDS)
+        raise RequestError(HTTPStatus.UNAUTHORIZED, f"This link has expired, was ended, or is incomplete. {_NEW_LINK}")
+    session = await door.run(signed_tokens.issue, door.engine, Purpose.SESSION, link.user, SESSION_SECONDS, link)
     log.info("signed-in", user=link.user)
     return _with_cookie(door, "review", session, SESSION_SECONDS)
 
 
 async def sign_out(context: RequestContext) -> web.Response:
+    await context.run(signed_tokens.end_session, context.engine, context.login)
+    log.info("signed-out", user=context.login.user)
     return _with_cookie(context.door, "./", "", 0)
 
 
@@ -45,7 +47,7 @@ async def admit(door: WebDoor, request: web.Request) -> RequestContext:
             await _check_csrf(request, login, is_api)
         return RequestContext(door, request, login)
     if is_api:
-        raise RequestError(HTTPStatus.UNAUTHORIZED, "Send a current token from `nbfilterd web-link --api` as a Bearer.")
+        raise RequestError(HTTPStatus.UNAUTHORIZED, "Send a current API token as a Bearer.")
     raise RequestError(HTTPStatus.UNAUTHORIZED, f"You are not signed in. {_NEW_LINK}")
 
 

@@ -49,7 +49,7 @@ class ReviewItem(NamedTuple):
 
 
 def record_of(user: str, raw: bytes, excerpt: Excerpt, judgement: Judgement) -> Record:
-    searched = f"{excerpt.header('from')} {excerpt.header('subject')}".casefold()
+    searched = f"{excerpt.header('from')} {excerpt.header('subject')}".casefold()[:400]
     verdict, reason, score = judgement.verdict, judgement.reason, judgement.score
     return Record(user, identity_of(raw), time.time(), verdict, reason, score, searched, excerpt.pack())
 
