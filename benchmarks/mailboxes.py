@@ -1,6 +1,6 @@
 """The IMAP door and the Maildir watch at scale, with the real daemon and a private Dovecot.
 
-usage: python -m benchmarks.mailboxes [latency] [quiet] [accounts] [maildirs]
+usage: python -m benchmarks.mailboxes [latency] [quiet] [idle] [accounts] [maildirs]
        python -m benchmarks.mailboxes sort INDEX        (lines of "spam PATH" or "ham PATH")
 
 `sort` trains on the even lines, delivers the odd ones while the daemon sorts them, and then corrects some by hand.
@@ -12,7 +12,8 @@ import statistics
 import sys
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from benchmarks.measuring import cpu_seconds, memory_mb
@@ -120,7 +121,7 @@ def quiet():
                 proxy.commands.clear()
                 before = cpu_seconds(daemon.process.pid), cpu_seconds(server)
                 time.sleep(10)
-                looks = len(proxy.sent("LIST"))
+                looks = len(proxy.sent("IDLE"))
                 ours, theirs = cpu_seconds(daemon.process.pid) - before[0], cpu_seconds(server) - before[1]
                 print(
                     f"{count} messages: first look {first:.1f} s; a rescan takes {len(proxy.commands) / looks:.0f} "
@@ -128,6 +129,36 @@ def quiet():
                     f"{1000 * theirs / looks:.1f} ms of Dovecot's"
                 )
                 print("  sorting:", spread([seconds_to_sort(box, spam(number)) for number in range(5)]))
+
+
+def idle(minutes=8):
+    """Accounts of 19 folders, on servers that lack more and more. Counts DONE as a command."""
+    lacking = [[], ["CONDSTORE"], ["LIST-STATUS"], ["CONDSTORE", "LIST-STATUS"], ["CONDSTORE", "LIST-STATUS", "IDLE"]]
+    with mailbox() as first, ExitStack() as stack:
+        boxes = [stack.enter_context(closing(Mailbox(first.server, first.site))) for _ in lacking]
+        proxies = [stack.enter_context(ImapProxy(first.server.imap_port, [*each, "QRESYNC"])) for each in lacking]
+        for box in boxes:
+            for folder in ("INBOX", "Sent", *(f"Folder {number}" for number in range(14))):
+                box.append(folder, ham(), flags=["$NotJunk"])
+        first.site.configure("".join(b.account(p.port, DEFAULTS) for b, p in zip(boxes, proxies, strict=True)))
+        with first.site.serving() as daemon, ThreadPoolExecutor(len(boxes)) as pool:
+            daemon.wait_for_log("state=watching", len(boxes))
+
+            def measure(box, proxy, hidden):
+                seconds_to_sort(box, spam())
+                time.sleep(120)
+                counts = [len(proxy.commands) for _ in range(60 * minutes + 1) if not time.sleep(1)]
+                busiest = max(later - earlier for earlier, later in zip(counts, counts[60:], strict=False))
+                box.move(spam(), "Junk", "Folder 7")
+                learning = seconds_until(box.lesson_count, 300)
+                time.sleep(130)
+                return (
+                    f"without {', '.join(hidden) or 'nothing'}: {(counts[-1] - counts[0]) * 1440 / minutes:.0f} "
+                    f"commands a day, {busiest} in the busiest minute; a move is learned in {learning:.0f} s, "
+                    f"new mail sorted in {seconds_to_sort(box, spam(1)):.1f} s"
+                )
+
+            print(*pool.map(measure, boxes, proxies, lacking), sep="\n")
 
 
 def accounts(count=200):
@@ -221,6 +252,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["sort"]:
         sort(Path(sys.argv[2]))
     else:
-        scales = {each.__name__: each for each in (latency, quiet, accounts, maildirs)}
+        scales = {each.__name__: each for each in (latency, quiet, idle, accounts, maildirs)}
         for name in sys.argv[1:] or scales:
             scales[name]()

@@ -61,16 +61,29 @@ class OAuth(Section, frozen=True):
             raise ValueError("token_url must start with https://")
 
 
-class ImapAccount(Section, frozen=True):
-    """An IMAP account to sort and to learn from. It needs one of the three password keys, or [imap.oauth]."""
+class ImapServer(Section, frozen=True, kw_only=True):
+    """Where an IMAP server is, and how it is trusted."""
 
-    name: Annotated[str, Meta(min_length=1, description="The ACCOUNT in `imap:ACCOUNT/FOLDER`, and the model's user.")]
     host: Annotated[str, Meta(min_length=1, description="The server. Its certificate must bear this name.")]
     port: Annotated[int | None, Meta(description="Unset: 993 with implicit TLS, else 143.")] = None
     tls: Annotated[
         Literal["implicit", "starttls", "none"], Meta(description='"none" is allowed only to a loopback address.')
     ] = "implicit"
     ca_file: Annotated[Path | None, Meta(description="Certificates to trust in place of the system's.")] = None
+
+    def __post_init__(self) -> None:
+        if self.port is not None and not 0 < self.port < 65536:
+            raise ValueError("port must be from 1 to 65535")
+        if self.tls == "none" and not HostPort(self.host.lower(), 0).is_loopback:
+            raise ValueError(
+                f'tls = "none" is only for loopback, and would show the password on the way to {self.host}'
+            )
+
+
+class ImapAccount(ImapServer, frozen=True):
+    """An IMAP account to sort and to learn from. It needs one of the three password keys, or [imap.oauth]."""
+
+    name: Annotated[str, Meta(min_length=1, description="The ACCOUNT in `imap:ACCOUNT/FOLDER`, and the model's user.")]
     username: Annotated[str | None, Meta(description="The login. Unset: `name`.")] = None
     password_file: Annotated[Path | None, Meta(description="A file whose first line is the password.")] = None
     password_command: Annotated[
@@ -85,23 +98,18 @@ class ImapAccount(Section, frozen=True):
         Meta(description="How to present a token. With a password key, says that the password is an access token."),
     ] = None
     poll_seconds: Annotated[
-        float,
-        Meta(ge=0.1, le=600, description="How often to look at the other folders, and at an inbox without IDLE."),
-    ] = 4.0
+        Annotated[float, Meta(ge=0.1, le=600)] | None,
+        Meta(description="A fixed time between looks at the folders. Unset: 4 s after activity, then about a minute."),
+    ] = None
     folders: Annotated[Folders | None, Meta(description="Replaces [folders] for this account.")] = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         secrets = (self.password_file, self.password_command, self.password_credential, self.oauth)
         if sum(map(bool, secrets)) != 1:
             raise ValueError("give exactly one of password_file, password_command, password_credential and oauth")
         if "/" in self.name:
             raise ValueError("name cannot hold a /")
-        if self.port is not None and not 0 < self.port < 65536:
-            raise ValueError("port must be from 1 to 65535")
-        if self.tls == "none" and not HostPort(self.host.lower(), 0).is_loopback:
-            raise ValueError(
-                f'tls = "none" is only for loopback, and would show the password on the way to {self.host}'
-            )
 
 
 class MaildirWatch(Section, frozen=True):

@@ -19,6 +19,7 @@ class Activity(StrEnum):
     WATCHING = "watching"
     UNREACHABLE = "unreachable"
     REFUSED = "login_refused"
+    THROTTLED = "throttled"
     FAILING = "failing"
     STANDBY = "standby"  # another process has the account
     OPTED_OUT = "opted_out"

@@ -14,8 +14,10 @@ import trustme
 
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import load_config
+from nbfilterd.config.mailboxes import ImapServer
 from nbfilterd.doors import imap
 from nbfilterd.doors.imap import oauth
+from nbfilterd.doors.imap.connect import is_password
 from tests.support.dovecot import PASSWORD, dovecot
 from tests.support.imap_proxy import ImapProxy
 from tests.support.servers import free_ports, temporary_home
@@ -118,6 +120,25 @@ def test_login_is_used_where_plain_is_not_offered(site, secure):
     with ImapProxy(secure.imap_port, ["AUTH=PLAIN"]) as proxy:
         check(site, f'tls = "none"\nport = {proxy.port}\npassword_file = "password"')
     assert proxy.sent("LOGIN")
+
+
+@pytest.mark.parametrize("refusal", ["NO [AUTHENTICATIONFAILED] Authentication failed", "BAD Parse error"])
+def test_login_is_used_where_plain_is_offered_and_refused(site, secure, refusal):
+    with ImapProxy(secure.imap_port) as proxy:
+        proxy.refused, proxy.refusal = "AUTHENTICATE", refusal
+        check(site, f'tls = "none"\nport = {proxy.port}\npassword_file = "password"')
+    assert proxy.sent("LOGIN")
+
+
+def test_a_password_is_checked_and_cannot_carry_a_command(secure):
+    with ImapProxy(secure.imap_port, ["AUTH=PLAIN"]) as proxy:
+        server = ImapServer(host="127.0.0.1", port=proxy.port, tls="none")
+        assert is_password(server, "ada", PASSWORD)
+        assert not is_password(server, "ada", "wrong")
+        assert not is_password(server, f'ada "{PASSWORD}"\r\nx NOOP', "wrong")
+        assert not is_password(server, f"ada {PASSWORD}", "wrong")
+    with pytest.raises(NbfilterdError, match="refused"):
+        is_password(server, "ada", PASSWORD)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_after_sigkill_in_a_move_the_standby_takes_over_and_leaves_one_copy(box)
     assert box.learned() == {}
 
 
-def test_failing_accounts_stop_no_other_and_a_wrong_password_is_tried_once(box):
+def test_failing_accounts_stop_no_other_and_a_wrong_password_is_tried_once_each_way(box):
     (box.site.home / "wrong").write_text("not-the-password")
     nowhere, web = free_ports(2)
     with closing(Mailbox(box.server, box.site)) as refused, closing(Mailbox(box.server, box.site)) as absent:
@@ -79,7 +79,7 @@ def test_failing_accounts_stop_no_other_and_a_wrong_password_is_tried_once(box):
                 wait_until(lambda: states(box.site) == expected)
                 with urllib.request.urlopen(f"http://127.0.0.1:{web}/metrics") as page:
                     assert b'nbfilterd_imap_accounts{state="login_refused"} 1.0' in page.read()
-        assert len(proxy.sent("AUTHENTICATE|LOGIN")) == 1
+        assert len(proxy.sent("AUTHENTICATE")) == len(proxy.sent("LOGIN")) == 1
     assert daemon.log().count("refused the login") == daemon.log().count("Connection refused") == 1
     assert "not-the-password" not in daemon.log()
 

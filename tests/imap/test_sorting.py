@@ -1,5 +1,6 @@
 """What is sorted, where it goes, and what stays."""
 
+import time
 from contextlib import closing
 from datetime import datetime, timedelta
 
@@ -179,6 +180,30 @@ def test_folders_are_made_under_any_prefix_and_separator(trained, prefix, separa
         box.sort()
         assert box.where(unfamiliar()) == box.where(ham()) == ["INBOX"]
         assert box.learned(rescued=unfamiliar()) == {"rescued": "ham correction"}
+
+
+def test_spam_goes_to_a_folder_with_a_usual_name_where_none_is_flagged(trained):
+    plain = "namespace inbox {; mailbox Junk {; auto = no; special_use =; }; }"
+    with dovecot(extra=plain) as server, closing(Mailbox(server, trained)) as box:
+        box.configure('[folders]\nalso_spam = ["Caught"]')
+        box.append("Caught")
+        box.append("Junk E-mail")
+        box.sort()
+        box.deliver(spam())
+        box.sort()
+        assert box.where(spam()) == ["Junk E-mail"]
+        assert not box.client.folder_exists("Spam")
+
+
+def test_new_mail_is_sorted_though_our_clock_has_jumped_ahead(box, monkeypatch):
+    box.deliver(ham())
+    box.sort()
+    real = time.time
+    monkeypatch.setattr(time, "time", lambda: real() + 3 * 365 * 86400)
+    box.sort()
+    box.deliver(spam(0))
+    box.sort()
+    assert box.where(spam(0)) == ["Junk"]
 
 
 def test_training_reads_folders_without_marking_them_and_skips_what_we_filed(box):

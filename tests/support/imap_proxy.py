@@ -1,5 +1,6 @@
 """A loopback proxy in front of Dovecot. It hides capabilities, records commands, and refuses, cuts or stalls them."""
 
+import math
 import re
 import socket
 import threading
@@ -15,6 +16,9 @@ class ImapProxy:
         self.most_connections = 0
         self.tripped = threading.Event()
         self.refused = None  # a pattern: such commands get NO, and never reach the server
+        self.refusal = "NO [OVERQUOTA] Quota exceeded"  # or a "* BYE ...", which ends the connection
+        self.refusals_left = math.inf
+        self.message_limit = None  # searches and fetches then deal only with so many of the highest, as Yahoo's do
         self.is_down = False
         self._trap = None
         self._links = set()
@@ -71,9 +75,15 @@ class ImapProxy:
         for line in link.client.makefile("rb"):
             tag, _, command = line.decode("latin-1").strip().partition(" ")
             self.commands.append(command or tag)
-            if self.refused and re.match(self.refused, command):
-                link.client.sendall(f"{tag} NO [OVERQUOTA] Quota exceeded\r\n".encode())
+            if self.refused and self.refusals_left and re.match(self.refused, command):
+                self.refusals_left -= 1
+                if self.refusal.startswith("* BYE"):
+                    link.client.sendall(f"{self.refusal}\r\n".encode())
+                    break
+                link.client.sendall(f"{tag} {self.refusal}\r\n".encode())
                 continue
+            if self.message_limit and (fetch := re.match(rb"(\S+ UID FETCH )([\d,]+)(.*)", line, re.S)):
+                line = fetch[1] + b",".join(self._within_limit(link, fetch[2].split(b","))) + fetch[3]
             if self._trap and re.match(self._trap[0], command):
                 (_, executed, link.is_to_be_cut), self._trap = self._trap, None
                 if executed:
@@ -87,11 +97,21 @@ class ImapProxy:
         for line in link.server.makefile("rb"):
             if link.last_tag and line.startswith(link.last_tag):
                 self._spring(link)
+            if self.message_limit and line.startswith(b"* SEARCH "):
+                line = b"* SEARCH %b\r\n" % b" ".join(self._within_limit(link, line.split()[2:]))
+            elif link.code and (done := re.match(rb"([A-P]+\d+ OK )(.*)", line, re.S)):
+                line, link.code = done[1] + link.code + done[2], b""
             if b"CAPABILITY " in line[:40]:
                 for name in self._hidden:
                     line = re.sub(rb" %b(?=[] \r])" % name, b"", line)
             if not link.is_silent:
                 link.client.sendall(line)
+
+    def _within_limit(self, link, uids):
+        kept = sorted(uids, key=int)[-self.message_limit :]
+        if len(kept) < len(uids):
+            link.code = b"[MESSAGELIMIT %d %b] " % (self.message_limit, kept[0])
+        return kept
 
     def _spring(self, link):
         link.is_silent = True
@@ -104,7 +124,7 @@ class _Link:
     def __init__(self, client, server):
         self.client, self.server = client, server
         self.is_silent = self.is_to_be_cut = False
-        self.last_tag = None
+        self.last_tag, self.code = None, b""
         for end in (client, server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 

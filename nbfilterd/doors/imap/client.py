@@ -1,40 +1,28 @@
-"""IMAPClient, with bounded searches and fetches, and a wait that cannot spin on a dead link.
+"""Read an account's folders, in searches and fetches of bounded size.
 
 Folder names here are as the server spells them. Nothing here marks mail as read.
 """
 
 import imaplib
-import math
-import select
-import socket
-import ssl
-import time
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from imapclient import IMAPClient
+from imapclient.response_parser import parse_response
 
 from nbfilterd.common import log
 from nbfilterd.common.batches import batches
+from nbfilterd.doors.imap.faults import MAX_STRIKES, HungUp, Refused, Spot, is_throttling
+from nbfilterd.doors.imap.session import CutShort, ImapSession
 from nbfilterd.engine.placements.tracker import MAX_MESSAGE_BYTES
 from nbfilterd.mail.identity import BODY_WINDOW
 from nbfilterd.mail.raw import MAX_HEADER_BYTES, header_length
 
-SLOW_COMMAND_SECONDS = 30
-"""For logins, which servers delay on purpose, and for copies, which must not be repeated while they still run."""
-
 MAX_FETCH_BYTES = 2 << 20
 _USUAL_START_BYTES = 2 * BODY_WINDOW
 _MESSAGES_PER_FETCH = 500  # servers limit a command's length
+_FOLDERS_PER_LIST = 100
 _MESSAGES_PER_SEARCH = 80_000  # imaplib refuses an answer of over a megabyte
-_MAX_STRIKES = 3
-_NEWS = ("EXISTS", "EXPUNGE", "FETCH", "FLAGS")
-_TRUSTED_QUIET_SECONDS = 120  # some servers fail to report changes
-
-Strikes = Counter[tuple[str, int, int]]
-"""How often the server has hung up on each message, by folder, UIDVALIDITY and UID."""
 
 
 class FolderStatus(NamedTuple):
@@ -42,6 +30,7 @@ class FolderStatus(NamedTuple):
     next_uid: int
     modseq: int | None
     size: int
+    unread: int | None = None  # known only of a folder that is not open
     flags: tuple[str, ...] = ()
 
 
@@ -65,87 +54,64 @@ class ImapMessage(NamedTuple):
         return not self.flags.isdisjoint((r"\flagged", r"\answered", r"\draft"))
 
 
-class Refused(imaplib.IMAP4.error):
-    """The server said no, and the connection is still good."""
-
-
-class HungUp(imaplib.IMAP4.abort):
-    """The server left during a fetch, as Dovecot does at a damaged message. Try again with the same `strikes`."""
-
-
-@contextmanager
-def refusals() -> Iterator[None]:
-    try:
-        yield
-    except imaplib.IMAP4.error as fault:
-        if isinstance(fault, imaplib.IMAP4.abort):
-            raise
-        raise Refused(str(fault)) from None
-
-
-class ImapClient(IMAPClient):  # type: ignore[misc]
-    def __init__(self, host: str, port: int, context: ssl.SSLContext | None, patience: float) -> None:
-        super().__init__(host, port, ssl=context is not None, ssl_context=context, timeout=patience)
-        # Some commands are sent in two writes, and the second would wait 40 ms for the first to be acknowledged.
-        self.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._imap.debug = 0  # or every line, secrets included, is formatted for a logger
-        self.folder_encode = self.normalise_times = False
-        self.strikes: Strikes = Counter()
+class ImapClient(ImapSession):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self.openings = 0
-        self.opened, self._opened_at, self._size = ("", 0), -math.inf, 0
+        self.opened, self._size = ("", 0), 0
+        self.unfetched: set[Spot] = set()  # messages that the server has, and would not give
+        self.stirred: set[str] = set()  # folders in which the server has told of a change
 
-    @contextmanager
-    def being_patient(self) -> Iterator[None]:
-        self.socket().settimeout(max(SLOW_COMMAND_SECONDS, self._timeout.read))
-        try:
-            yield
-        finally:
-            self._set_read_timeout()
+    @property
+    def has_cheap_statuses(self) -> bool:
+        return bool(self.has_capability("LIST-STATUS") and self.has_capability("LIST-EXTENDED"))
 
     def status(self, folder: str) -> FolderStatus:
         """Not for the open folder, of which servers may give old news."""
-        wanted = ["UIDVALIDITY", "UIDNEXT", "MESSAGES", *["HIGHESTMODSEQ"] * self.has_capability("CONDSTORE")]
-        with refusals():
-            found = self.folder_status(folder, wanted)
-        return FolderStatus(
-            found[b"UIDVALIDITY"], found[b"UIDNEXT"], found.get(b"HIGHESTMODSEQ") or None, found[b"MESSAGES"]
-        )
+        return _status(self.ask(self.folder_status, folder, self._status_items()))
+
+    def statuses(self, folders: Sequence[str]) -> dict[str, FolderStatus]:
+        """Those that were deleted just now, or are closed to us, are left out."""
+        found = {}
+        for batch in batches(folders, _FOLDERS_PER_LIST) if self.has_cheap_statuses else ():
+            try:
+                parts = parse_response(self.ask(self.list_statuses, batch, self._status_items()))
+            except Refused:
+                self.do_without(b"LIST-STATUS")
+                break
+            for name, items in zip(parts[::2], parts[1::2], strict=False):
+                with suppress(KeyError):
+                    spelled = name.decode("latin-1") if isinstance(name, bytes) else str(name)
+                    found[spelled] = _status(dict(zip(items[::2], items[1::2], strict=False)))
+        for folder in folders:
+            with suppress(Refused):
+                found[folder] = found.get(folder) or self.status(folder)
+        return {folder: found[folder] for folder in folders if folder in found}
 
     def open(self, folder: str, *, writable: bool = False) -> FolderStatus:
+        if self.has_news():
+            self.stirred.add(self.opened[0])
         self.opened, self.openings = ("", 0), self.openings + 1
-        with refusals():
-            found = self.select_folder(folder, readonly=not writable)
-        for kind in _NEWS:
-            self._imap.untagged_responses.pop(kind, None)
-        self._opened_at = time.monotonic()
+        found = self.ask(self.select_folder, folder, not writable)
+        self.forget_news()
         self.opened, self._size = (folder, found[b"UIDVALIDITY"]), found[b"EXISTS"]
         next_uid = found.get(b"UIDNEXT") or max(self.newest(1), default=0) + 1
         flags = tuple(flag.decode(errors="replace") for flag in found.get(b"FLAGS", ()))
-        return FolderStatus(found[b"UIDVALIDITY"], next_uid, found.get(b"HIGHESTMODSEQ") or None, self._size, flags)
-
-    def is_quiet(self) -> bool:
-        """Whether the open folder is as it was when opened. Opening it again can cost the server a full listing."""
-        if time.monotonic() - self._opened_at > _TRUSTED_QUIET_SECONDS:
-            return False
-        self.noop()
-        untagged = self._imap.untagged_responses
-        untagged.pop("OK", None)  # imaplib keeps them all
-        return not any(kind in untagged for kind in _NEWS)
+        modseq = found.get(b"HIGHESTMODSEQ") if self.has_capability("CONDSTORE") else None
+        return FolderStatus(found[b"UIDVALIDITY"], next_uid, modseq or None, self._size, flags=flags)
 
     def find(self, *criteria: object) -> list[int]:
         """The UIDs that match, in rising order."""
-        if self._size <= _MESSAGES_PER_SEARCH:
-            return sorted(self.search(list(criteria) or ["ALL"])) if self._size else []
-        # From the top down, so that an expunge between two searches makes them overlap and leaves no gap.
-        tops = range(self._size, 0, -_MESSAGES_PER_SEARCH)
-        spans = [f"{max(1, top - _MESSAGES_PER_SEARCH + 1)}:{'*' if top == self._size else top}" for top in tops]
-        return sorted({uid for span in spans for uid in self.search([span, *criteria])})
+        if 0 < self._size <= _MESSAGES_PER_SEARCH:
+            with suppress(CutShort):
+                return sorted(self.ask(self.search, list(criteria) or ["ALL"]))
+        return self._find_in_spans(self._size, criteria)
 
     def since(self, first_uid: int) -> list[int]:
         return [uid for uid in self.find("UID", f"{first_uid}:*") if uid >= first_uid]
 
     def newest(self, count: int) -> list[int]:
-        return sorted(self.search([f"{max(1, self._size - count + 1)}:*"]))[-count:] if self._size else []
+        return self._find_in_spans(count, ())[-count:]
 
     def summaries(self, uids: Iterable[int]) -> Iterator[ImapMessage]:
         for batch in batches(uids, _MESSAGES_PER_FETCH):
@@ -179,60 +145,48 @@ class ImapClient(IMAPClient):  # type: ignore[misc]
             batch_bytes += summary.size
         yield from self._fetch(batch, section)
 
-    def wait_for_news(self, seconds: float, wake_up: int) -> bool:
-        """Until the open folder changes, the time is up, or `wake_up` can be read. True if the server spoke."""
-        poller = select.poll()
-        poller.register(wake_up, select.POLLIN)
-        if not self.has_capability("IDLE"):
-            poller.poll(seconds * 1000)
-            return False
-        poller.register(self.socket(), select.POLLIN)
-        try:
-            news = self._begin_idle() or self.idle_check(0)
-        except Refused:  # offered, but not for this folder or this user
-            self._cached_capabilities = tuple(set(self.capabilities()) - {b"IDLE"})
-            return False
-        if not news:
-            poller.poll(seconds * 1000)
-        if has_spoken := bool(self.idle_done()[1] or news):
-            self._opened_at = -math.inf
-        return has_spoken
+    def _status_items(self) -> list[str]:
+        return ["UIDVALIDITY", "UIDNEXT", "MESSAGES", "HIGHESTMODSEQ" if self.has_capability("CONDSTORE") else "UNSEEN"]
 
-    def _begin_idle(self) -> bool:
-        """As `idle`, but news may come before the server's go-ahead."""
-        self._idle_tag, has_news = self._imap._command("IDLE"), False
-        while self._imap._get_response() is not None:
-            if self._imap.tagged_commands[self._idle_tag]:
-                raise Refused("IDLE")
-            has_news = True
-        return has_news
-
-    def _poll_socket(self, sock: object, timeout: float | None = None) -> bool:
-        """Makes `idle_check` read what came in one packet with the go-ahead, which no poll would show."""
-        return True
+    def _find_in_spans(self, count: int, criteria: Sequence[object]) -> list[int]:
+        """Among the newest `count`. From the top down, so that an expunge makes two spans overlap and leaves no gap."""
+        found: set[int] = set()
+        top, lowest = self._size, max(1, self._size - count + 1)
+        while top >= lowest:
+            bottom = max(lowest, top - min(_MESSAGES_PER_SEARCH, self.message_limit) + 1)
+            # A number past the end is an error, and the folder may have shrunk; but if it has grown, * takes in more.
+            is_open_ended = top == self._size and top - bottom + 1 < self.message_limit
+            try:
+                found.update(self.ask(self.search, [f"{bottom}:{'*' if is_open_ended else top}", *criteria]))
+                top = bottom - 1
+            except CutShort:
+                if top - bottom < self.message_limit:
+                    raise
+        return sorted(found)
 
     def _fetch(self, uids: Sequence[int], *section: str) -> list[ImapMessage]:
-        """Messages that are gone, or that the server cannot read, are left out."""
-        keys = [(*self.opened, uid) for uid in uids] if section else []
-        strikes = max((self.strikes[key] for key in keys), default=0)
-        if strikes and len(uids) > 1:
+        """Messages that are gone are left out. So are those that the server will not give, which join `unfetched`."""
+        strikes, spots = self.setbacks.strikes, [(*self.opened, uid) for uid in uids] if section else []
+        most = max((strikes[spot] for spot in spots), default=0)
+        if len(uids) > (1 if most else self.message_limit):
             return self._fetch_halves(uids, *section)
-        if strikes >= _MAX_STRIKES:
+        if most >= MAX_STRIKES:
             return self._skip(uids[0], "the server hangs up when asked for it")
         try:
-            with refusals():
-                found = self.fetch(uids, ["FLAGS", "INTERNALDATE", "RFC822.SIZE", *section])
+            found = self.ask(self.fetch, uids, ["FLAGS", "INTERNALDATE", "RFC822.SIZE", *section])
         except Refused as refusal:
-            self._imap.untagged_responses.pop("FETCH", None)
             return self._fetch_halves(uids, *section) if len(uids) > 1 else self._skip(uids[0], str(refusal))
-        except imaplib.IMAP4.abort as fault:
-            if not keys or "BYE" not in self._imap.untagged_responses:
+        except imaplib.IMAP4.abort:
+            if not spots or self.farewell is None or is_throttling(self.farewell):
                 raise
-            self.strikes.update(keys if len(keys) == 1 else (key for key in keys if not self.strikes[key]))
-            raise HungUp(str(fault)) from None
-        for key in keys:
-            del self.strikes[key]
-        messages = (_message(uid, fields) for uid, fields in found.items() if b"RFC822.SIZE" in fields)
+            strikes.update(spots)
+            raise HungUp(self.farewell) from None
+        for spot in spots:
+            del strikes[spot]
+        messages = [_message(uid, fields) for uid, fields in found.items() if b"RFC822.SIZE" in fields]
+        for message in messages:
+            if section and message.size and not message.raw:
+                self._skip(message.uid, "the server sent none of it")
         return [message for message in messages if message.raw or not section]
 
     def _fetch_halves(self, uids: Sequence[int], *section: str) -> list[ImapMessage]:
@@ -241,7 +195,13 @@ class ImapClient(IMAPClient):  # type: ignore[misc]
 
     def _skip(self, uid: int, cause: str) -> list[ImapMessage]:
         log.warning("unreadable", host=self.host, folder=self.opened[0], uid=uid, cause=cause)
+        self.unfetched.add((*self.opened, uid))
         return []
+
+
+def _status(found: dict[bytes, int]) -> FolderStatus:
+    modseq = found.get(b"HIGHESTMODSEQ") or None
+    return FolderStatus(found[b"UIDVALIDITY"], found[b"UIDNEXT"], modseq, found[b"MESSAGES"], found.get(b"UNSEEN"))
 
 
 def _message(uid: int, fields: dict[bytes, Any]) -> ImapMessage:

@@ -2,10 +2,10 @@
 
 import imaplib
 import ssl
-from collections import Counter
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache, partial
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -13,58 +13,96 @@ from imapclient.exceptions import LoginError
 
 from nbfilterd.common import log
 from nbfilterd.common.domain import NbfilterdError
-from nbfilterd.config.mailboxes import ImapAccount
-from nbfilterd.doors.imap.client import SLOW_COMMAND_SECONDS, HungUp, ImapClient, Strikes
+from nbfilterd.config.mailboxes import ImapAccount, ImapServer
+from nbfilterd.doors.imap.client import ImapClient
+from nbfilterd.doors.imap.faults import HungUp, Setbacks, Throttled, is_throttling
 from nbfilterd.doors.imap.secrets import LoginRefused, check_files, password_of
+from nbfilterd.doors.imap.session import SLOW_COMMAND_SECONDS
 
 LINK_FAULTS = (OSError, imaplib.IMAP4.error)
-_MAX_HANG_UPS = 100
-_TEMPORARY_CODES = ("[UNAVAILABLE]", "[LIMIT]", "[INUSE]")
+MAX_COMMAND_PAUSE_SECONDS = 20
+"""A command that would have to wait longer than this for a throttle ends with an error."""
+
+_MAX_CONNECTIONS = 100
+_TEMPORARY_CODES = ("[UNAVAILABLE]", "[INUSE]")
 
 
 @contextmanager
 def connected(
-    account: ImapAccount, strikes: Strikes | None = None, patience: float = SLOW_COMMAND_SECONDS
+    account: ImapAccount, setbacks: Setbacks | None = None, patience: float = SLOW_COMMAND_SECONDS
 ) -> Iterator[ImapClient]:
     """`patience` is how many seconds the server may stay silent."""
     if account.oauth:
         from nbfilterd.doors.imap.oauth import access_token
     secret = access_token(account.oauth) if account.oauth else password_of(account)
-    context = None if account.tls == "none" else _tls_context(account.ca_file)
-    client = ImapClient(account.host, _port(account), context if account.tls == "implicit" else None, patience)
-    if strikes is not None:
-        client.strikes = strikes
-    try:
-        if account.tls == "starttls":
-            client.starttls(context)
+    with _linked(account, setbacks or Setbacks(), patience) as client:
         with client.being_patient():
             _log_in(client, account, secret)
         yield client
+
+
+def is_password(server: ImapServer, username: str, password: str) -> bool:
+    """Whether the server takes this login. Raises NbfilterdError if it cannot say."""
+    if not (username and password) or any(char < " " for char in username + password):
+        return False  # these would end a field or a line of the login, and begin another
+    try:
+        with _linked(server, Setbacks(), SLOW_COMMAND_SECONDS) as client:
+            _give_password(client, username, password)
+    except LINK_FAULTS as fault:
+        if isinstance(fault, LoginError) and not _is_temporary(fault):
+            return False
+        raise NbfilterdError(describe(server, fault).replace(password, "...")) from None
+    return True
+
+
+@contextmanager
+def _linked(server: ImapServer, setbacks: Setbacks, patience: float) -> Iterator[ImapClient]:
+    client, context = None, None if server.tls == "none" else _tls_context(server.ca_file)
+    try:
+        client = ImapClient(
+            server.host, _port(server), context if server.tls == "implicit" else None, patience, setbacks
+        )
+        if server.tls == "starttls":
+            client.starttls(context)
+        yield client
         with suppress(*LINK_FAULTS):
             client.logout()  # never CLOSE, which expunges
+    except LINK_FAULTS as fault:
+        answer = client.farewell if client else str(fault)  # without a client, the greeting was a BYE
+        if answer and is_throttling(answer):
+            raise Throttled(answer) from None
+        raise
     finally:
         with suppress(*LINK_FAULTS):
-            client.shutdown()
+            if client:
+                client.shutdown()
 
 
 def connections(account: ImapAccount) -> Iterator[AbstractContextManager[ImapClient]]:
-    """For commands: one connection after another, for as long as each ends at a message that the server cannot read."""
-    strikes: Strikes = Counter()
-    hang_ups = [0]
+    """For commands: one connection after another, for as long as each ends at a damaged message or a short throttle."""
+    setbacks, failures = Setbacks(_rest_briefly), [0]
 
     @contextmanager
     def attempt() -> Iterator[ImapClient]:
-        with clear_errors(account):
+        with clear_errors(account), ExitStack() as session:
+            client = session.enter_context(connected(account, setbacks))
             try:
-                with connected(account, strikes) as client:
+                with session.pop_all():
                     yield client
-            except HungUp:
-                hang_ups[0] += 1
-                if hang_ups[0] == _MAX_HANG_UPS:
+            except (HungUp, Throttled) as fault:
+                failures[0] += 1
+                if failures[0] == _MAX_CONNECTIONS:
                     raise
+                _rest_briefly(fault, setbacks.pause_after(fault))
 
-    for _ in takewhile(lambda made: made == hang_ups[0], count()):
+    for _ in takewhile(lambda made: made == failures[0], count()):
         yield attempt()
+
+
+def _rest_briefly(fault: ConnectionError, seconds: float) -> None:
+    if seconds > MAX_COMMAND_PAUSE_SECONDS:
+        raise fault
+    time.sleep(seconds)
 
 
 @contextmanager
@@ -76,7 +114,7 @@ def clear_errors(account: ImapAccount) -> Iterator[None]:
         raise NbfilterdError(f"IMAP account {account.name}: {describe(account, fault)}") from None
 
 
-def describe(account: ImapAccount, fault: Exception) -> str:
+def describe(server: ImapServer, fault: Exception) -> str:
     if isinstance(fault, NbfilterdError):
         return log.printable(str(fault))
     if isinstance(fault, ssl.SSLCertVerificationError):
@@ -85,7 +123,7 @@ def describe(account: ImapAccount, fault: Exception) -> str:
         cause = f"TLS failed ({fault.reason}); check port and tls"
     else:
         cause = getattr(fault, "strerror", None) or str(fault) or type(fault).__name__
-    return log.printable(f"{account.host}:{_port(account)}: {cause}")
+    return log.printable(f"{server.host}:{_port(server)}: {cause}")
 
 
 def check_settings(account: ImapAccount) -> None:
@@ -98,8 +136,8 @@ def check_settings(account: ImapAccount) -> None:
         raise NbfilterdError(f"IMAP account {account.name}: {fault}") from None
 
 
-def _port(account: ImapAccount) -> int:
-    return account.port or (993 if account.tls == "implicit" else 143)
+def _port(server: ImapServer) -> int:
+    return server.port or (993 if server.tls == "implicit" else 143)
 
 
 @cache  # the system's certificates take a megabyte in each context
@@ -119,16 +157,43 @@ def _log_in(client: ImapClient, account: ImapAccount, secret: str) -> None:
             client.oauthbearer_login(username, secret)
         elif account.mechanism or account.oauth:
             client.oauth2_login(username, secret)
-        elif client.has_capability("AUTH=PLAIN") or not (username + secret).isascii():  # LOGIN carries only ASCII
-            client.plain_login(username, secret)
         else:
-            client.login(username, secret)
+            _give_password(client, username, secret)
     except LoginError as fault:
         answer = str(fault).replace(secret, "...").removeprefix("b'").removesuffix("'")
-        if isinstance(fault.__context__, imaplib.IMAP4.abort) or any(code in answer for code in _TEMPORARY_CODES):
-            raise ConnectionError(answer) from None
+        if _is_temporary(fault):
+            raise (Throttled if is_throttling(answer) else ConnectionError)(answer) from None
         if account.oauth:
             from nbfilterd.doors.imap.oauth import discard_access_token
 
             discard_access_token(account.oauth)
         raise LoginRefused(f"{account.host} refused the login of {username}: {answer}") from None
+
+
+def _give_password(client: ImapClient, username: str, password: str) -> None:
+    """Some servers offer AUTHENTICATE PLAIN and take only LOGIN. After a refusal, the other way goes first."""
+    setbacks, ways = client.setbacks, [client.plain_login, partial(_login, client)]
+    if not (username + password).isascii() or client.has_capability("LOGINDISABLED"):  # LOGIN carries only ASCII
+        ways.pop()
+    elif not client.has_capability("AUTH=PLAIN"):
+        ways.pop(0)
+    first, *others = ways[::-1] if setbacks.prefers_login else ways
+    try:
+        first(username, password)
+    except LoginError as refusal:
+        if not others or _is_temporary(refusal):
+            raise
+        setbacks.prefers_login = not setbacks.prefers_login
+        try:
+            others[0](username, password)
+        except LINK_FAULTS as fault:  # being thrown out after a wrong password is no reason to try again soon
+            raise fault if isinstance(fault, LoginError) and not _is_temporary(fault) else refusal from None
+
+
+def _login(client: ImapClient, username: str, password: str) -> None:
+    client.login(client.quoted(username), password)  # imaplib quotes only the password
+
+
+def _is_temporary(fault: LoginError) -> bool:
+    is_cut = isinstance(fault.__context__, imaplib.IMAP4.abort)
+    return is_cut or is_throttling(str(fault)) or any(code in str(fault) for code in _TEMPORARY_CODES)

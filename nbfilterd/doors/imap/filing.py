@@ -9,8 +9,8 @@ from typing import Literal
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import Judgement, Verdict
 from nbfilterd.doors.imap import mover
-from nbfilterd.doors.imap.client import ImapClient, ImapMessage, Refused
-from nbfilterd.doors.imap.follow import Spot
+from nbfilterd.doors.imap.client import ImapClient, ImapMessage
+from nbfilterd.doors.imap.faults import Refused, Spot
 from nbfilterd.doors.imap.layout import INBOX, Layout
 from nbfilterd.doors.imap.progress import Move, Progress
 from nbfilterd.engine.core import Engine

@@ -1,5 +1,10 @@
-"""Turn what changes in an account's folders into sightings. Reads only; a quiet folder costs one command."""
+"""Turn what changes in an account's folders into sightings. Reads only.
 
+A look at a quiet account costs a few commands however many folders it has: where the server cannot tell of them all
+at once, or has no modseq to show that flags have changed, the folders take turns.
+"""
+
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
@@ -8,7 +13,8 @@ from itertools import groupby
 from msgspec import structs
 
 from nbfilterd.common.domain import DAY, Role
-from nbfilterd.doors.imap.client import FolderStatus, ImapClient, ImapMessage, Refused
+from nbfilterd.doors.imap.client import FolderStatus, ImapClient, ImapMessage
+from nbfilterd.doors.imap.faults import Refused, Spot
 from nbfilterd.doors.imap.layout import INBOX, Folder, Layout
 from nbfilterd.doors.imap.progress import Cursor, Progress, explain
 from nbfilterd.engine.placements import Keywords
@@ -16,28 +22,29 @@ from nbfilterd.engine.placements.rule import NEW_MAIL_SLACK_SECONDS, Event, Sigh
 from nbfilterd.engine.placements.tracker import first_look_size
 from nbfilterd.mail.stamp import stamped_verdict
 
-Spot = tuple[str, int, int]
-"""A folder, its UIDVALIDITY, and a UID."""
-
 MAX_NEW_FOLDER_MESSAGES = 2000
 """Of a folder that turns up full, only this many of the newest are read."""
 
 NOT_JUNK_UIDS = 5000
 """$NotJunk is followed on this many of a folder's newest UIDs, as some clients set it on everything."""
 
-_QUIET_FOLDERS_PER_LOOK = 8
+_STATUSES_PER_LOOK = 6  # where each takes a command
+_LOOKS_PER_FLAG_CHECK = 3  # on those servers, as both together would pass the budget
+_DOUBTFUL_SILENCE_SECONDS = 90 * DAY
+_FILED_INTO = (Role.SPAM, Role.UNSURE)
 
 
 class Follower:
     def __init__(self, client: ImapClient, layout: Layout, progress: Progress) -> None:
         self._client, self._layout, self._progress = client, layout, progress
-        self._turn = 0
+        self._looks = self._status_turn = self._flag_turn = 0
+        self._unread: dict[str, int | None] = {}
+        self._checked: set[str] = set()  # folders whose flags are known, as far as we can tell without a modseq
 
     def changed_folders(self, *, everywhere: bool) -> list[Folder]:
         """Besides the inbox: ordinary ones first. Folders that are new, renamed or renumbered get their cursors."""
         layout, cursors = self._layout, self._progress.cursors
-        layout.refresh()
-        statuses = self._statuses(self._due_folders())
+        statuses = self._routine_statuses(everywhere)
         is_reshaped = {name: folder.role for name, folder in layout.folders.items()} != {
             name: cursor.role for name, cursor in cursors.items()
         }
@@ -46,9 +53,15 @@ class Follower:
             statuses |= self._statuses(name for name in self._readable() if name not in statuses)
         if is_reshaped or any(self.is_renumbered(name, status) for name, status in statuses.items()):
             self.reshape()
-            return self.changed_folders(everywhere=True) if layout.refresh() else self._in_order(self._readable())
-        is_unknowable = {name for name, status in statuses.items() if status.modseq is None}
-        return self._in_order(n for n, status in statuses.items() if n in is_unknowable or self._has_changed(n, status))
+            return self.changed_folders(everywhere=True) if layout.refresh() else self.in_order(self._readable())
+        changed = {name for name, status in statuses.items() if self._has_changed(name, status)}
+        return self.in_order(name for name in self._readable() if name in changed or self.are_flags_due(name))
+
+    def are_flags_due(self, name: str) -> bool:
+        cursor = self._progress.cursors.get(name)
+        if cursor is None or not cursor.validity or cursor.modseq or cursor.role in (Role.SENT, Role.TRASH):
+            return False
+        return name not in self._checked or name in self._client.stirred
 
     def reshape(self) -> None:
         layout, cursors = self._layout, self._progress.cursors
@@ -76,22 +89,25 @@ class Follower:
         cursor = self._progress.cursors.get(name)
         return cursor is None or cursor.validity != status.validity
 
-    def unread_uids(self, name: str, status: FolderStatus) -> list[int]:
+    def new_uids(self, name: str, status: FolderStatus) -> list[int]:
         """In the open folder: what we have not yet dealt with."""
         cursor = self._progress.cursors[name]
         if cursor.next_uid == status.next_uid:
             return []
         return [uid for uid in self._client.since(cursor.next_uid) if uid < status.next_uid]
 
-    def newly_flagged(self, cursor: Cursor, status: FolderStatus) -> tuple[list[int], Cursor]:
+    def newly_flagged(self, name: str, cursor: Cursor, status: FolderStatus) -> tuple[list[int], Cursor]:
         """In the open folder: the messages that have gained a junk keyword, and the cursor once they are dealt with."""
-        if cursor.role in (Role.SENT, Role.TRASH) or (status.modseq is not None and status.modseq == cursor.modseq):
+        is_due = status.modseq != cursor.modseq or status.size != cursor.size or self.are_flags_due(name)
+        self._checked.add(name)
+        self._client.stirred.discard(name)
+        if cursor.role in (Role.SENT, Role.TRASH) or not is_due:
             return [], structs.replace(cursor, size=status.size, modseq=status.modseq)
         having: dict[Keywords, set[int]] = {Keywords.JUNK: set(), Keywords.NOT_JUNK: set()}
-        for flag in status.flags:
-            if keyword := keywords_among([flag]):
+        for keyword in having:
+            if flags := [flag for flag in status.flags if keywords_among([flag]) is keyword]:
                 lowest = max(1, cursor.next_uid - NOT_JUNK_UIDS) if keyword is Keywords.NOT_JUNK else 1
-                found = self._client.find("UID", f"{lowest}:*", "KEYWORD", flag)
+                found = self._client.find("UID", f"{lowest}:*", *_any_keyword(flags))
                 having[keyword].update(uid for uid in found if lowest <= uid < status.next_uid)
         junk, not_junk = map(frozenset, having.values())
         gained = sorted((junk - cursor.junk) | (not_junk - cursor.not_junk))
@@ -100,13 +116,15 @@ class Follower:
     def sightings(self, name: str, uids: Iterable[int], event: Event | None = None) -> list[Sighting[Spot]]:
         """In the open folder. Mail that is flagged as deleted is as good as gone."""
         cursor, progress = self._progress.cursors[name], self._progress
-        found = []
+        found, last_look = [], self._last_look()
         for message in self._client.starts(uids):
+            if cursor.role is Role.INBOX:
+                progress.last_received = max(progress.last_received, min(message.received, time.time()))
             if not message.is_deleted:
                 how = event or cursor.event(message.uid)
-                horizon = progress.looked_at - NEW_MAIL_SLACK_SECONDS
+                horizon = last_look - NEW_MAIL_SLACK_SECONDS
                 if how is Event.RELISTED or cursor.role is Role.SPAM:
-                    horizon = max(horizon, progress.unnoted_before)
+                    horizon = max(horizon, min(last_look, progress.unnoted_before))
                 seen = sighting((name, cursor.validity, message.uid), cursor.role, how, message)
                 found.append(seen._replace(is_old=message.received < horizon))
         return found
@@ -126,28 +144,56 @@ class Follower:
         count = count if event is Event.FOUND else max(count, MAX_NEW_FOLDER_MESSAGES)
         uids = client.newest(count)
         if folder.role is Role.INBOX and event is Event.RELISTED:
-            uids += client.find("UNSEEN", "SINCE", date.fromtimestamp(progress.looked_at - 2 * DAY))
+            uids += client.find("UNSEEN", "SINCE", date.fromtimestamp(self._last_look() - 2 * DAY))
         elif folder.role is Role.INBOX and status.size > count:
             progress.unnoted_before = progress.looked_at
         cursor = Cursor(folder.role, status.validity, status.next_uid, listed_below=status.next_uid, listed_as=event)
-        return structs.replace(self.newly_flagged(cursor, status)[1], next_uid=min([*uids, status.next_uid]))
+        return structs.replace(
+            self.newly_flagged(folder.name, cursor, status)[1], next_uid=min([*uids, status.next_uid])
+        )
 
     def _readable(self) -> list[str]:
         return [name for name, folder in self._layout.folders.items() if folder.role not in (Role.INBOX, Role.IGNORED)]
 
-    def _due_folders(self) -> list[str]:
-        """Every move that teaches touches a spam or unsure folder. The others take turns."""
-        names = self._readable()
-        busy = [name for name in names if self._layout.folders[name].role in (Role.SPAM, Role.UNSURE, Role.SENT)]
-        quiet = [name for name in names if name not in busy]
-        self._turn = (self._turn + _QUIET_FOLDERS_PER_LOOK) % max(1, len(quiet))
-        return busy + (quiet[self._turn :] + quiet[: self._turn])[:_QUIET_FOLDERS_PER_LOOK]
+    def _last_look(self) -> float:
+        """To compare with the server's times. If our clock were ahead, all new mail would seem old."""
+        looked_at, last_received = min(self._progress.looked_at, time.time()), self._progress.last_received
+        return last_received if 0 < last_received < looked_at - _DOUBTFUL_SILENCE_SECONDS else looked_at
+
+    def _routine_statuses(self, everywhere: bool) -> dict[str, FolderStatus]:
+        """Every move that teaches touches a spam or unsure folder, and new mail may answer what was just sent."""
+        client, layout = self._client, self._layout
+        self._looks += 1
+        is_cheap, has_news = client.has_cheap_statuses, client.has_news()
+        is_flag_turn = not (everywhere or has_news) and (is_cheap or self._looks % _LOOKS_PER_FLAG_CHECK == 0)
+        is_flag_turn = is_flag_turn and self._pass_flag_turn()
+        if is_cheap or not is_flag_turn:
+            layout.refresh()
+        names, urgent = self._readable(), (*_FILED_INTO, Role.SENT) if has_news else _FILED_INTO
+        due = [name for name in names if is_cheap or layout.folders[name].role in urgent]
+        if not is_flag_turn and (others := [name for name in names if name not in due]):
+            start, count = self._status_turn % len(others), max(2, _STATUSES_PER_LOOK - len(due))
+            due += (others[start:] + others[:start])[:count]
+            self._status_turn = start + count
+        return self._statuses(due)
+
+    def _pass_flag_turn(self) -> bool:
+        """To the next folder that has no modseq, if any. Every other turn goes to those where keywords are usual."""
+        cursors, usual = self._progress.cursors, (Role.INBOX, *_FILED_INTO)
+        names = sorted(name for name in self._checked if name in cursors and not cursors[name].modseq)
+        first = [name for name in names if cursors[name].role in usual]
+        second = [name for name in names if cursors[name].role.broad is Role.ORDINARY and name not in first]
+        self._flag_turn += 1
+        if names := (first or second) if self._flag_turn % 2 else (second or first):
+            self._checked.remove(names[self._flag_turn // 2 % len(names)])
+        return bool(names)
 
     def _statuses(self, names: Iterable[str]) -> dict[str, FolderStatus]:
-        statuses = {}
-        for name in names:
-            with suppress(Refused):  # deleted just now, or closed to us
-                statuses[name] = self._client.status(name)
+        statuses = self._client.statuses(list(names))
+        for name, status in statuses.items():
+            if self._unread.setdefault(name, status.unread) != status.unread:
+                self._unread[name] = status.unread
+                self._checked.discard(name)
         return statuses
 
     def _has_changed(self, name: str, status: FolderStatus) -> bool:
@@ -156,8 +202,12 @@ class Follower:
             return True
         return cursor.size != status.size or (status.modseq is not None and cursor.modseq != status.modseq)
 
-    def _in_order(self, names: Iterable[str]) -> list[Folder]:
-        return sorted(map(self._layout.folders.__getitem__, names), key=lambda f: f.role in (Role.SPAM, Role.UNSURE))
+    def in_order(self, names: Iterable[str]) -> list[Folder]:
+        return sorted(map(self._layout.folders.__getitem__, names), key=lambda f: f.role in _FILED_INTO)
+
+
+def _any_keyword(flags: list[str]) -> list[str]:
+    return ["OR"] * (len(flags) - 1) + [word for flag in flags for word in ("KEYWORD", flag)]
 
 
 def sighting(spot: Spot, role: Role, event: Event, message: ImapMessage) -> Sighting[Spot]:

@@ -7,7 +7,8 @@ from imapclient import imap_utf7
 
 from nbfilterd.common.domain import NbfilterdError, Role, Verdict
 from nbfilterd.config.mailboxes import Folders
-from nbfilterd.doors.imap.client import ImapClient, Refused, refusals
+from nbfilterd.doors.imap.client import ImapClient
+from nbfilterd.doors.imap.faults import Refused
 from nbfilterd.mailbox.folders import FolderPath, destination, is_named, path_of, role_of
 
 INBOX = "INBOX"
@@ -23,7 +24,7 @@ class Folder(NamedTuple):
 class Layout:
     def __init__(self, client: ImapClient, settings: Folders) -> None:
         self._client, self.settings = client, settings
-        personal, *foreign = client.namespace() if client.has_capability("NAMESPACE") else (None,)
+        personal, *foreign = client.ask(client.namespace) if client.has_capability("NAMESPACE") else (None,)
         prefixes = [prefix.decode("latin-1") for group in (personal, *foreign) for prefix, _ in group or ()]
         self._prefix = prefixes.pop(0) if personal else ""
         # Other people's folders, and the further namespaces where Dovecot keeps virtual and expunged mail.
@@ -35,7 +36,7 @@ class Layout:
     def refresh(self) -> bool:
         """True if the folders have changed."""
         before, self.folders = self.folders, {}
-        for listed_flags, listed_separator, listed_name in self._client.list_folders():
+        for listed_flags, listed_separator, listed_name in self._client.ask(self._client.list_folders):
             name = listed_name if isinstance(listed_name, str) else listed_name.decode("latin-1")
             separator = listed_separator.decode("latin-1") if listed_separator else None
             flags = {flag.decode("latin-1").lower() for flag in listed_flags} - {r"\marked", r"\unmarked"}
@@ -55,12 +56,12 @@ class Layout:
 
     def target(self, verdict: Verdict) -> Folder:
         """It may not exist yet."""
-        if verdict is Verdict.SPAM and self.settings.spam is None:
-            for marked in self.folders.values():
-                if marked.role is Role.SPAM and r"\junk" in marked.flags:
-                    return marked
         name = destination(verdict, self.settings)
         folder = self.find(name)
+        if verdict is Verdict.SPAM and self.settings.spam is None:
+            spam = [each for _, each in sorted(self.folders.items()) if each.role is Role.SPAM]
+            usual = (each for each in spam if role_of(each.path, Folders()) is Role.SPAM)
+            folder = next((each for each in spam if r"\junk" in each.flags), None) or folder or next(usual, None)
         if folder is None:
             path = path_of(name.removeprefix("INBOX."))
             folder = self._folder(self._prefix + imap_utf7.encode(self._separator.join(path)).decode(), self._separator)
@@ -72,10 +73,9 @@ class Layout:
         """The target, created and subscribed if it is missing."""
         folder = self.target(verdict)
         if folder.name not in self.folders:
-            with refusals():
-                self._client.create_folder(folder.name)
-            with suppress(Refused), refusals():
-                self._client.subscribe_folder(folder.name)
+            self._client.change(self._client.create_folder, folder.name)
+            with suppress(Refused):
+                self._client.change(self._client.subscribe_folder, folder.name)
             self.folders[folder.name] = folder
         return folder
 

@@ -4,9 +4,12 @@ An original is removed only once its copy is known to exist, and only by its own
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
-from nbfilterd.doors.imap.client import ImapClient, ImapMessage, refusals
+from nbfilterd.common.batches import batches
+from nbfilterd.doors.imap.client import ImapClient, ImapMessage
+from nbfilterd.doors.imap.faults import Refused
 from nbfilterd.doors.imap.progress import Move
 from nbfilterd.engine.placements import Key
 from nbfilterd.engine.placements.rule import key_of
@@ -23,7 +26,7 @@ def resume(client: ImapClient, moves: Sequence[Move], is_still_wanted: Callable[
     first = moves[0]
     if not _open_source(client, first):
         return
-    originals = {message.uid: message for message in client.summaries(move.uid for move in moves)}
+    originals = {message.uid: message for message in _all_of(client, client.summaries(move.uid for move in moves))}
     moves = [move for move in moves if move.uid in originals]
     if not moves:
         return
@@ -47,7 +50,7 @@ def _copies(client: ImapClient, moves: Sequence[Move]) -> tuple[Counter[tuple[Ke
     first_uid = min(move.target_next_uid if move.target_validity == validity else 1 for move in moves)
     live: Counter[tuple[Key, int]] = Counter()
     deleted: Counter[tuple[Key, int]] = Counter()
-    for message in client.starts(client.since(first_uid)):
+    for message in _all_of(client, client.starts(client.since(first_uid))):
         (deleted if message.is_deleted else live)[key_of(message.raw), message.size] += 1
     return live, deleted
 
@@ -57,20 +60,26 @@ def _open_source(client: ImapClient, move: Move) -> bool:
 
 
 def _transfer(client: ImapClient, uids: list[int], target: str) -> None:
-    if not uids:
-        return
-    with client.being_patient(), refusals():
-        if client.has_capability("MOVE"):
-            client.move(uids, target)
-            return
-        client.copy(uids, target)
-    _remove(client, uids)
+    for batch in batches(uids, client.message_limit):
+        with client.being_patient():
+            client.change(client.move if client.has_capability("MOVE") else client.copy, batch, target)
+        if not client.has_capability("MOVE"):
+            _remove(client, batch)
 
 
 def _remove(client: ImapClient, uids: list[int]) -> None:
-    if not uids:
-        return
-    with refusals():
-        client.delete_messages(uids, silent=True)
+    for batch in batches(uids, client.message_limit):
+        client.change(partial(client.delete_messages, silent=True), batch)
         if client.has_capability("UIDPLUS"):  # a plain EXPUNGE would take the user's own deleted mail too
-            client.uid_expunge(uids)
+            client.change(client.uid_expunge, batch)
+
+
+def _all_of(client: ImapClient, messages: Iterable[ImapMessage]) -> Iterator[ImapMessage]:
+    """A message that the server would not give must not be taken for one that is not there."""
+    earlier, client.unfetched = client.unfetched, set()
+    try:
+        yield from messages
+        if client.unfetched:
+            raise Refused(f"cannot read all of {client.opened[0]}")
+    finally:
+        client.unfetched = earlier

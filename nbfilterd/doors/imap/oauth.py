@@ -1,5 +1,6 @@
 """OAuth2 tokens: the first sign-in (authorization code with PKCE), and each refresh. Imported only when used."""
 
+import math
 import os
 import secrets
 import threading
@@ -42,15 +43,15 @@ def access_token(settings: OAuth) -> str:
         in_file = read_secret(settings.refresh_token_file)
         held = _tokens.get(settings)
         if held is None or held.in_file != in_file:
-            held = _Tokens(in_file, in_file, "", 0)
-        if held.good_until < time.time():
+            held = _Tokens(in_file, in_file, "", -math.inf)
+        if held.good_until < time.monotonic():
             held = _tokens[settings] = _refresh(settings, held)
         return held.access
 
 
 def discard_access_token(settings: OAuth) -> None:
     if held := _tokens.get(settings):
-        _tokens[settings] = held._replace(good_until=0)
+        _tokens[settings] = held._replace(good_until=-math.inf)
 
 
 class SignIn:
@@ -100,7 +101,7 @@ def _refresh(settings: OAuth, held: _Tokens) -> _Tokens:
         except OSError as fault:
             log.warning("oauth_token_unsaved", file=settings.refresh_token_file, cause=fault.strerror)
     life = float(answer.get("expires_in") or _USUAL_LIFE_SECONDS)
-    return _Tokens(in_file, refresh, answer["access_token"], time.time() + life - _EXPIRY_MARGIN_SECONDS)
+    return _Tokens(in_file, refresh, answer["access_token"], time.monotonic() + life - _EXPIRY_MARGIN_SECONDS)
 
 
 def _client_secret(settings: OAuth) -> dict[str, Any]:

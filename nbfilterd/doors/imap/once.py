@@ -7,11 +7,12 @@ from nbfilterd.common.domain import FAILED, Judgement, NbfilterdError, Reason
 from nbfilterd.config.mailboxes import ImapAccount
 from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.connect import check_settings, connections
+from nbfilterd.doors.imap.faults import Spot
 from nbfilterd.doors.imap.filing import Judged
-from nbfilterd.doors.imap.follow import Spot
 from nbfilterd.doors.imap.layout import INBOX, decoded
+from nbfilterd.doors.imap.observer import MESSAGES_PER_STEP
 from nbfilterd.doors.imap.refiling import finish_refiling
-from nbfilterd.doors.imap.sorter import MESSAGES_PER_STEP, Sorter
+from nbfilterd.doors.imap.sorter import Sorter
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.placements.lease import Lease
 
@@ -98,7 +99,7 @@ class SortingPass:
             sorter.follower.reshape()
             client.open(INBOX)
         cursor = cursors[INBOX]
-        uids = client.find() if existing else sorter.follower.unread_uids(INBOX, status)
+        uids = client.find() if existing else sorter.follower.new_uids(INBOX, status)
         if existing and self._lease:  # what came later is new mail, which the sorter takes
             uids = [uid for uid in uids if uid < max(cursor.next_uid, cursor.listed_below)]
         for batch in batches(uids, MESSAGES_PER_STEP):

@@ -19,6 +19,7 @@ class Cursor(Struct, array_like=True):
     not_junk: frozenset[int] = frozenset()
     listed_below: int = 0  # lower UIDs were there when the cursor was made, and are reported as `listed_as`
     listed_as: Event = Event.FOUND
+    unfetched: frozenset[int] = frozenset()  # below next_uid, but the server would not give them
 
     def event(self, uid: int) -> Event:
         return self.listed_as if uid < self.listed_below else Event.ARRIVED
@@ -43,6 +44,7 @@ class Progress(Struct):
     is_day_one: bool = True
     cursors: dict[str, Cursor] = {}
     moves: list[Move] = []
+    last_received: float = 0.0  # by the server's clock: when the inbox's newest mail came
 
 
 def explain(name: str, role: Role, validity: int, departed: Mapping[str, Cursor]) -> Cursor | Event:

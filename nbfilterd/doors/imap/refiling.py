@@ -7,9 +7,10 @@ from contextlib import suppress
 from nbfilterd.common.domain import Role, Verdict
 from nbfilterd.config.mailboxes import ImapAccount
 from nbfilterd.doors.imap import mover
-from nbfilterd.doors.imap.client import ImapClient, Refused
+from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.connect import clear_errors, connected
-from nbfilterd.doors.imap.follow import Spot, sighting
+from nbfilterd.doors.imap.faults import Refused, Spot
+from nbfilterd.doors.imap.follow import sighting
 from nbfilterd.doors.imap.layout import Layout
 from nbfilterd.doors.imap.progress import Move
 from nbfilterd.engine.core import Engine

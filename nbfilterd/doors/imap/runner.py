@@ -5,16 +5,17 @@ import os
 import random
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import ExitStack, suppress
 
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import FAILED, Envelope, Judgement, NbfilterdError, StoreUnavailable
 from nbfilterd.config.mailboxes import ImapAccount
-from nbfilterd.doors.imap.client import HungUp, ImapClient, Refused, Strikes
+from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.connect import LINK_FAULTS, connected, describe
+from nbfilterd.doors.imap.faults import HungUp, Refused, Setbacks, Spot, Throttled
 from nbfilterd.doors.imap.filing import RETRY_SECONDS
-from nbfilterd.doors.imap.follow import Spot
+from nbfilterd.doors.imap.pace import waits_after
 from nbfilterd.doors.imap.refiling import finish_refiling
 from nbfilterd.doors.imap.secrets import LoginRefused
 from nbfilterd.doors.imap.sorter import Sorter, taking_turns
@@ -61,7 +62,7 @@ class AccountThread(threading.Thread):
         self._account, self._service, self._shutdown = account, service, shutdown
         self._loop = asyncio.get_running_loop()
         self._lease = Lease(service.engine, account.name)
-        self._strikes: Strikes = Counter()
+        self._setbacks = Setbacks(self._sit_out)
         self._state: AccountState | None = None
         self._is_state_saved = False
         self._patience, self._login_pause = STALL_SECONDS, FIRST_LOGIN_PAUSE_SECONDS
@@ -86,7 +87,7 @@ class AccountThread(threading.Thread):
             raise Stopped
         self._lease.keep()
 
-    def _check_in_before_login(self) -> None:
+    def _check_in_unless_stopping(self) -> None:
         if self._shutdown.asked.is_set():
             raise Stopped
         self._lease.keep()
@@ -111,8 +112,8 @@ class AccountThread(threading.Thread):
                 self._report(Activity.OPTED_OUT)
                 return MAX_LOGIN_PAUSE_SECONDS  # a reload that opts the user in starts us afresh
             with ExitStack() as session:
-                with taking_turns(_logins[self._account.host, self._account.port], self._check_in_before_login):
-                    client = session.enter_context(connected(self._account, self._strikes, self._patience))
+                with taking_turns(_logins[self._account.host, self._account.port], self._check_in_unless_stopping):
+                    client = session.enter_context(connected(self._account, self._setbacks, self._patience))
                     has_logged_in, self._login_pause = True, FIRST_LOGIN_PAUSE_SECONDS
                     sorter = Sorter(self._account, self, client)
                     sorter.begin()
@@ -127,8 +128,10 @@ class AccountThread(threading.Thread):
             self._report(Activity.REFUSED, describe(self._account, fault))
             pause, self._login_pause = self._login_pause, min(2 * self._login_pause, MAX_LOGIN_PAUSE_SECONDS)
             return pause
-        except HungUp:
-            return _STANDBY_SECONDS / 5
+        except (HungUp, Throttled) as fault:
+            if pause := self._setbacks.pause_after(fault):
+                self._report(Activity.THROTTLED, describe(self._account, fault))
+            return pause or _STANDBY_SECONDS / 5
         except Exception as fault:
             is_link = isinstance(fault, LINK_FAULTS) and not isinstance(fault, Refused)
             is_foreseen = isinstance(fault, (*LINK_FAULTS, NbfilterdError))
@@ -137,28 +140,39 @@ class AccountThread(threading.Thread):
             return self._backoff(isinstance(fault, TimeoutError), has_logged_in)
 
     def _watch(self, client: ImapClient, sorter: Sorter) -> None:
-        began_at, refiling_due, false_alarms = time.monotonic(), 0.0, 0
+        began_at = active_at = time.monotonic()
+        refiling_due, false_alarms, has_news = 0.0, 0, False
         while not self._shutdown.asked.is_set():
+            sent_before = client.commands_sent
             if time.monotonic() > refiling_due:
                 finish_refiling(self.engine, self._account, client)
                 refiling_due = time.monotonic() + RETRY_SECONDS
-            false_alarms = 0 if sorter.catch_up(self._shutdown.asked.is_set) else false_alarms
+            was_busy = sorter.catch_up(self._shutdown.asked.is_set)
             self.has_begun = True
+            false_alarms = false_alarms + 1 if has_news and not was_busy else 0
             if false_alarms > _MAX_FALSE_ALARMS:  # a server that speaks up in every IDLE must not keep us spinning
                 self._shutdown.asked.wait(_STANDBY_SECONDS)
             self._report(Activity.WATCHING, str(sorter.filer.refusal) if sorter.progress.moves else "")
-            self._down_since = None
-            if time.monotonic() - began_at > _SETTLED_SECONDS:
+            self._down_since, now = None, time.monotonic()
+            if now - began_at > _SETTLED_SECONDS:
                 self._patience = STALL_SECONDS
-            false_alarms = false_alarms + 1 if self._wait_for_news(client) else 0
+            if was_busy or has_news:
+                active_at = now
+            has_news = self._wait_for_news(client, client.commands_sent - sent_before, now - active_at)
 
-    def _wait_for_news(self, client: ImapClient) -> bool:
-        look_at = time.monotonic() + self._account.poll_seconds
-        while (left := look_at - time.monotonic()) > 0 and not self._shutdown.asked.is_set():
-            self.check_in()
-            if client.wait_for_news(min(left, _MAX_WAIT_SECONDS), self._shutdown.wake_up):
-                return True
-        return False
+    def _wait_for_news(self, client: ImapClient, commands: int, quiet_seconds: float) -> bool:
+        fixed, shutdown = self._account.poll_seconds, self._shutdown
+        waits = [fixed] if fixed else waits_after(commands, quiet_seconds, client.has_capability("IDLE"))
+        return any(
+            shutdown.asked.is_set() or client.wait_for_news(seconds, shutdown.wake_up, self.check_in)
+            for seconds in waits
+        )
+
+    def _sit_out(self, fault: ConnectionError, seconds: float) -> None:
+        self._report(Activity.THROTTLED, describe(self._account, fault))
+        self.has_begun = True
+        self._rest(seconds)
+        self._check_in_unless_stopping()
 
     def _backoff(self, has_stalled: bool, has_logged_in: bool) -> float:
         """A tenth of the outage so far: we are back within seconds of a short one, and leave a long one in peace."""
@@ -183,7 +197,7 @@ class AccountThread(threading.Thread):
             if before is not None:
                 metrics.IMAP_ACCOUNTS.labels(before.activity).dec()
             metrics.IMAP_ACCOUNTS.labels(activity).inc()
-            is_fault = activity in (Activity.UNREACHABLE, Activity.REFUSED, Activity.FAILING)
+            is_fault = activity in (Activity.UNREACHABLE, Activity.REFUSED, Activity.THROTTLED, Activity.FAILING)
             metrics.ERRORS.labels("imap").inc(is_fault)
             details = {"cause": cause} if cause else {}
             (log.error if is_fault else log.info)("imap", account=self._account.name, state=activity, **details)
