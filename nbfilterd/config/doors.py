@@ -41,6 +41,16 @@ class NextHop(NamedTuple):
     address: Address
 
 
+class Waits(NamedTuple):
+    """Seconds that the next hop may take."""
+
+    step: float
+    outcome: float  # after a message's final dot
+
+
+DEFAULT_WAITS = Waits(step=120.0, outcome=600.0)  # the second is from RFC 5321, 4.5.3.2.6
+
+
 class Relay(Door, frozen=True, kw_only=True):
     """Receive mail, stamp it, and deliver it."""
 
@@ -53,8 +63,12 @@ class Relay(Door, frozen=True, kw_only=True):
     ]
     max_message_mb: MessageMegabytes = 150
     next_hop_seconds: Annotated[
-        float, Meta(gt=0, description="Mail is deferred when the next hop takes longer than this over one step.")
-    ] = 120.0
+        Annotated[float, Meta(gt=0)] | None,
+        Meta(
+            description="Mail is deferred when the next hop takes longer than this over one step. Unset: 120, but 600 "
+            "for its answer to a whole message, as giving up then may deliver the message twice."
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -62,6 +76,10 @@ class Relay(Door, frozen=True, kw_only=True):
             raise ValueError("allow: admitting every address would make an open relay; list your mail servers")
         if isinstance(self.destination, NextHop) and self.destination.address == self.address:
             raise ValueError("deliver names this door's own address, so mail would go round in a loop")
+
+    @property
+    def waits(self) -> Waits:
+        return Waits(self.next_hop_seconds, self.next_hop_seconds) if self.next_hop_seconds else DEFAULT_WAITS
 
     @cached_property
     def destination(self) -> NextHop | MaildirPath:

@@ -1,9 +1,11 @@
 import socketserver
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
 
+from nbfilterd.config import doors
 from tests.support.doors import door, message, send, without_stamp
 from tests.support.milter_client import connect
 from tests.support.servers import free_ports
@@ -32,6 +34,8 @@ class HopSession(socketserver.StreamRequestHandler):
                 self.say("354 go on")
                 raw = b"".join(text.removeprefix(b".") for text in iter(self.rfile.readline, b".\r\n"))
                 for name in recipients if is_lmtp else recipients[:1]:
+                    if name == "slow":
+                        time.sleep(1.2)
                     if name == "data-stall":
                         self.rfile.read()
                     if name in ("data-hangup", "data-stall"):
@@ -117,6 +121,12 @@ def test_a_next_hop_that_hangs_up_defers_only_those_it_had_not_answered():
 def test_a_next_hop_that_stalls_defers():
     with next_hop() as hop, relaying("lmtp", "lmtp", hop, next_hop_seconds=0.3) as lmtp:
         assert lmtp.send(message(), "data-stall") == [451]
+
+
+def test_the_answer_to_a_whole_message_may_take_longer_than_any_other_step(monkeypatch):
+    monkeypatch.setattr(doors, "DEFAULT_WAITS", doors.DEFAULT_WAITS._replace(step=1))
+    with next_hop() as hop, relaying("smtp", "smtp", hop) as smtp:
+        assert smtp.send(message(), "slow") == [250]
 
 
 @pytest.mark.parametrize("takes_one_message", [False, True])

@@ -29,7 +29,7 @@ async def _serve(kind: type[Connection], settings: Relay, service: Service) -> A
     logging.getLogger("mail.log").disabled = True  # aiosmtpd logs a client's text unquoted
     place = settings.destination
     destination: Destination = (
-        Relayer(place, settings.next_hop_seconds) if isinstance(place, NextHop) else Maildirs(place, service)
+        Relayer(place, settings.waits) if isinstance(place, NextHop) else Maildirs(place, service)
     )
     with closing(destination):
         async with accepting(kind.door, settings, lambda clients: kind(settings, service, clients, destination)):

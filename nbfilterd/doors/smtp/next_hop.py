@@ -66,8 +66,8 @@ class NextHopClient:
         self._has_sender = False
         return None
 
-    async def read_outcome(self) -> Reply:
-        async with asyncio.timeout(self._seconds):
+    async def read_outcome(self, seconds: float) -> Reply:
+        async with asyncio.timeout(seconds):
             return await self._read()
 
     def quit(self) -> None:
@@ -79,7 +79,7 @@ class NextHopClient:
         self._writer.transport.abort()
 
     async def _greet(self, verb: str) -> None:
-        reply = await self.read_outcome()
+        reply = await self.read_outcome(self._seconds)
         if reply.is_success:
             (reply,) = await self._ask(f"{verb} {HOSTNAME}")
         if not reply.is_success:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import Verdict
-from nbfilterd.config.doors import NextHop
+from nbfilterd.config.doors import NextHop, Waits
 from nbfilterd.doors.smtp.envelope import Party, Reply
 from nbfilterd.doors.smtp.next_hop import NextHopClient
 
@@ -18,8 +18,8 @@ _UNREACHABLE = Reply(451, "4.4.1 The next hop is not answering; try again later"
 class Relayer:
     """The next hop, and the links to it that are kept open for a moment in case more mail follows."""
 
-    def __init__(self, hop: NextHop, seconds: float) -> None:
-        self.hop, self._seconds = hop, seconds
+    def __init__(self, hop: NextHop, waits: Waits) -> None:
+        self.hop, self.waits = hop, waits
         self._spare: dict[NextHopClient, asyncio.TimerHandle] = {}
         self._is_closed = False
 
@@ -32,7 +32,7 @@ class Relayer:
             self._take(link).quit()
 
     async def connect(self) -> NextHopClient:
-        return await NextHopClient.open(self.hop, self._seconds)
+        return await NextHopClient.open(self.hop, self.waits.step)
 
     def take_spare(self) -> NextHopClient | None:
         return self._take(next(reversed(self._spare))) if self._spare else None
@@ -83,9 +83,9 @@ class Relaying:
             try:
                 common = await self._link.send(raw)
                 if not (common or self._relayer.hop.is_lmtp):
-                    common = await self._link.read_outcome()
+                    common = await self._link.read_outcome(self._relayer.waits.outcome)
                 for place in waiting:
-                    replies[place] = common or await self._link.read_outcome()
+                    replies[place] = common or await self._link.read_outcome(self._relayer.waits.outcome)
             except OSError as fault:
                 self._fail(fault)
             self._is_between_steps = True
