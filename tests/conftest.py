@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.daemon import Site
+from tests.support.dovecot import SYSTEMS
 from tests.support.postgresql import postgresql
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -20,6 +21,11 @@ def _own_state_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path / "site")
+
+
+@pytest.fixture(scope="session", params=SYSTEMS)
+def dovecot_version(request):
+    return request.param
 
 
 @pytest.fixture(scope="session")

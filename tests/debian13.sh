@@ -12,7 +12,13 @@ export DEBIAN_FRONTEND=noninteractive LC_ALL=C
 add() {
   chroot "$root" dpkg --status "$@" >/dev/null 2>&1 && return
   chroot "$root" apt-get update -qq
-  chroot "$root" apt-get install -y -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "$@" >/dev/null
+  chroot "$root" apt-get install -y -qq --no-install-recommends --no-remove "$@" >/dev/null
+}
+
+# For a server that Debian will not install beside another of its kind.
+unpack() {
+  [ -d "$root/opt/$1" ] && return
+  chroot "$root" sh -ec "cd /tmp; apt-get download -qq $1; dpkg --extract $1_*.deb /opt/$1; rm $1_*.deb"
 }
 
 if [ ! -L "$root$root/tmp" ]; then
@@ -27,8 +33,7 @@ fi
 add dovecot-imapd dovecot-lmtpd dovecot-sieve spamc
 
 if [ "${1:-}" = --mail-servers ]; then
-  add cyrus-imapd exim4-daemon-heavy liblockfile1 libsasl2-modules m4 sasl2-bin sendmail-cf
-  # Debian lets only one mail server be installed, so Sendmail is just unpacked.
-  [ -d "$root/opt/sendmail" ] || chroot "$root" sh -ec '
-    cd /tmp && apt-get download -qq sendmail-bin && dpkg --extract sendmail-bin_*.deb /opt/sendmail && rm sendmail-bin_*.deb'
+  add cyrus-common exim4-daemon-heavy liblockfile1 libsasl2-modules m4 sendmail-cf
+  unpack cyrus-imapd
+  unpack sendmail-bin
 fi

@@ -9,8 +9,8 @@ from tests.support.mailbox import Mailbox
 
 
 @pytest.fixture(scope="session")
-def server():
-    with dovecot() as running:
+def server(dovecot_version):
+    with dovecot(version=dovecot_version) as running:
         yield running
 
 

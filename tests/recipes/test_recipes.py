@@ -1,10 +1,9 @@
-"""The files in config/, with real Postfix, Dovecot, Sieve, spamc and procmail around the real daemon."""
+"""The files in config/, with real Postfix, Dovecot and Sieve around the real daemon."""
 
 import base64
 import re
 import smtplib
-import subprocess
-from uuid import uuid4
+from contextlib import suppress
 
 import dkim
 import pytest
@@ -14,14 +13,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from tests.support import mail
 from tests.support.doors import door, message, without_stamp
 from tests.support.postfix import postfix
-from tests.support.servers import free_ports, require, wait_until
-
-FORGED = "x-spam-flag: YES\nX-NBFILTERD: spam; score=1.0000;\n\trobinson=1.0000; reason=score\nX-Spam-Flag : YES\n"
-
-
-def marked(raw):
-    """With CRLF line ends, and a first field to find it by."""
-    return b"X-Test: %b\r\n" % uuid4().hex.encode() + raw.replace(b"\n", b"\r\n")
+from tests.support.recipes import FORGED, marked, recipe, stamps
+from tests.support.servers import free_ports, wait_until
 
 
 def arrival(host, user, raw):
@@ -36,18 +29,14 @@ def arrival(host, user, raw):
     return found
 
 
-def stamps(raw):
-    return re.findall(rb"(?im)^(?:X-Nbfilterd|X-Spam-Flag) ?: *(\w+)", raw)
-
-
 @pytest.fixture(scope="module", params=["milter", "lmtp", "smtp"])
 def mta(request, host):
-    recipe = {
+    settings = {
         "milter": {"main": host.recipe("postfix/milter.cf")},
         "lmtp": {"main": host.recipe("postfix/lmtp.cf")},
         "smtp": {"master": host.recipe("postfix/smtp-master.cf")},
     }[request.param]
-    with postfix(host.dovecot.lmtp_port, **recipe) as server:
+    with postfix(host.dovecot.lmtp_port, **settings) as server:
         server.door = request.param
         yield server
 
@@ -144,43 +133,37 @@ def test_dovecot_serves_what_was_written_straight_into_its_maildir(host):
         assert list(map(without_stamp, host.dovecot.messages("carol", folder))) == [message(subject)]
 
 
-def procmail(host, home, raw, user="ada", port=None):
-    """The Maildir++ directory that the message reached, and the copy there."""
-    require("spamc", "spamc")
-    recipe = host.recipe("procmail/procmailrc").replace("spamc -d", f"spamc -F /dev/null -u {user} -d")
-    (home / "procmailrc").write_text(recipe.replace(str(host.ports["spamd"]), str(port or host.ports["spamd"])))
-    (home / "Maildir").mkdir()
-    command = [require("procmail", "procmail"), "-m", f"HOME={home}", home / "procmailrc"]
-    subprocess.run(command, input=raw, check=True, timeout=30)
-    (path,) = home.glob("Maildir/**/new/*")
-    return path.parent.parent.name, path.read_bytes()
-
-
-@pytest.mark.parametrize(
-    ("raw", "user", "directory", "ours"),
-    [
-        (mail.spam(8), "ada", ".Spam", [b"spam", b"YES"]),
-        (mail.ham(8, FORGED), "ada", "Maildir", [b"ham"]),
-        (mail.spam(8, FORGED), "newcomer", "Maildir", [b"unsure"]),
-    ],
-    ids=["spam", "ham", "untrained"],
-)
-def test_procmail_files_by_verdict(host, tmp_path, raw, user, directory, ours):
-    found, copy = procmail(host, tmp_path, raw, user)
-    assert (found, stamps(copy)) == (directory, ours)
-
-
-@pytest.mark.parametrize(("subject", "directory"), [("unsure", ".Unsure"), ("error", "Maildir")])
-def test_procmail_tells_unsure_mail_from_our_own_failure(host, tmp_path, subject, directory):
-    with door("spamd") as spamd:
-        assert procmail(host, tmp_path, mail.message(subject), port=spamd.address.port)[0] == directory
-
-
 @pytest.mark.parametrize("verdict", ["spam", "unsure"])
-def test_no_recipe_moves_mail_in_observe_mode(host, tmp_path, verdict):
-    with door("spamd", scoring={"observe": True}) as spamd:
-        raw = mail.message(verdict, headers="X-Spam-Flag: YES\n")
-        directory, observed = procmail(host, tmp_path, raw, port=spamd.address.port)
-    host.dovecot.deliver(f"watching-{verdict}", observed)
-    assert (directory, stamps(observed)) == ("Maildir", [verdict.encode(), b"YES"])
-    assert len(host.dovecot.messages(f"watching-{verdict}")) == 1
+def test_sieve_moves_no_mail_in_observe_mode(host, verdict):
+    sent = marked(b"X-Spam-Flag: YES\n") + message(verdict)
+    with door("lmtp", {"deliver": f"lmtp:127.0.0.1:{host.dovecot.lmtp_port}"}, scoring={"observe": True}) as lmtp:
+        assert lmtp.send(sent, "bob@example.test") == [250]
+    folder, copy = arrival(host, "bob", sent)
+    assert (folder, stamps(copy)) == ("INBOX", [verdict.encode(), b"YES"])
+
+
+@pytest.mark.parametrize("limit", ["message_size_limit", "hopcount_limit"])
+def test_what_postfix_has_accepted_is_not_bounced_for_having_grown(host, limit):
+    def padded(steps):
+        if limit == "hopcount_limit":
+            return marked(b"Received: by relay.test\n" * steps + mail.ham(9))
+        return marked(mail.ham(9) + (b"x" * 48 + b"\n") * steps)
+
+    limits = "message_size_limit = 2000\nhopcount_limit = 30"
+    (back,) = free_ports(1)
+    with (
+        door("smtp", {"deliver": f"smtp:127.0.0.1:{back}"}) as smtp,
+        postfix(
+            host.dovecot.lmtp_port,
+            main=limits,
+            master=recipe("postfix/smtp-master.cf", smtp=smtp.address.port, back=back),
+        ) as server,
+    ):
+        for steps in range(31, 0, -1):
+            with suppress(smtplib.SMTPResponseException):
+                server.send(largest := padded(steps), "ada")
+                break
+        assert 1 < steps < 31
+        wait_until(lambda: server.log().count("status=") > 1 or "status=bounced" in server.log())
+        assert "status=bounced" not in server.log()
+        assert arrival(host, "ada", largest)[1].endswith(largest)
