@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nbfilterd.common.domain import SCORER_NAMES, SHARED, NbfilterdError
+from nbfilterd.common.log import printable
 
 if TYPE_CHECKING:
     from nbfilterd.config import Config
@@ -37,19 +39,30 @@ class App(ExitStack):
         from nbfilterd.engine.core import Engine
 
         engine = Engine(self.config)
-        self.callback(engine.store.close)
+        self.callback(_close, engine)
         return engine
 
     def user(self, name: str | None) -> str:
         """The model that `--user` names."""
         if name is None:
             return SHARED
+        if re.search("[\0\ud800-\udfff]", name):
+            raise NbfilterdError(f"--user {name!a} is not UTF-8 text")
         user = self.config.users.name(name)
         if user == SHARED:  # such as an unset variable in a script, which must not teach everybody's model
             raise NbfilterdError("--user is empty; leave it out to mean the shared model")
         return user
 
 
+def _close(engine: Engine) -> None:
+    if engine.store.has_stood_in and not engine.store.exists():
+        click.echo(printable(f"nbfilterd: note: there is no store at {engine.store.name} yet"), err=True)
+    engine.store.close()
+
+
 user_option = click.option("--user", metavar="NAME", help="This user's model, instead of the shared one.")
 scorer_option = click.option("--scorer", type=click.Choice(SCORER_NAMES), help="Instead of the config's scorer.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+COUNT = click.IntRange(0, 10**9)
+"""For an option that says how many."""

@@ -61,21 +61,23 @@ def filter_message(app: App, user: str | None) -> None:
     raw = sys.stdin.buffer.read()
     try:
         config, user = app.config, app.user(user)
-    except NbfilterdError as fault:
-        sys.stdout.buffer.write(raw)
-        click.echo(f"nbfilterd: {printable(str(fault))}", err=True)
+        if not config.users.is_opted_out(user):
+            raw = stamp(raw, with_folder(_judge_or_fail(app, raw, user), config.folders), config.scoring.observe)
+    except Exception as fault:
+        _complain(fault)
         sys.exit(os.EX_TEMPFAIL)
-    if not config.users.is_opted_out(user):
-        raw = stamp(raw, with_folder(_judge_or_fail(app, raw, user), config.folders), config.scoring.observe)
-    sys.stdout.buffer.write(raw)
-    sys.stdout.buffer.flush()
+    finally:
+        sys.stdout.buffer.write(raw)
+        sys.stdout.buffer.flush()
 
 
 def _judge_or_fail(app: App, raw: bytes, user: str) -> Judgement:
     try:
         return app.engine.classify(raw, user)
     except Exception as fault:
-        click.echo(
-            f"nbfilterd: {printable(str(fault) if isinstance(fault, NbfilterdError) else cause(fault))}", err=True
-        )
+        _complain(fault)
         return FAILED
+
+
+def _complain(fault: Exception) -> None:
+    click.echo(f"nbfilterd: {printable(str(fault) if isinstance(fault, NbfilterdError) else cause(fault))}", err=True)

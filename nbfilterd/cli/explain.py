@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from nbfilterd.cli.app import App, json_option, scorer_option, user_option
+from nbfilterd.cli.app import COUNT, App, json_option, scorer_option, user_option
 from nbfilterd.cli.inputs import STDIN, find_messages
 from nbfilterd.common.domain import NbfilterdError, Reason
 from nbfilterd.common.log import printable
@@ -35,7 +35,7 @@ _REASONS = {
 @click.option("--text", help="Explain these words instead of a message.")
 @click.option(
     "--top",
-    type=click.IntRange(0),
+    type=COUNT,
     default=explaining.SHOWN_CLUES,
     metavar="N",
     help=f"List this many clues and sum the rest. Default: {explaining.SHOWN_CLUES}.",
@@ -111,7 +111,9 @@ def _shown(name: str) -> str:
 
 
 @click.command("top-tokens")
-@click.option("--top", type=click.IntRange(1), default=20, metavar="N", help="How many each way. Default: 20.")
+@click.option(
+    "--top", type=click.IntRange(1, COUNT.max), default=20, metavar="N", help="How many each way. Default: 20."
+)
 @click.option("--matrix", type=Path, metavar="FILE", help="Of this document-term matrix, instead of a model.")
 @json_option
 @user_option

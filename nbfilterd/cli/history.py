@@ -5,7 +5,7 @@ from itertools import islice
 
 import click
 
-from nbfilterd.cli.app import App, json_option, user_option
+from nbfilterd.cli.app import COUNT, App, json_option, user_option
 from nbfilterd.cli.times import MOMENT_HELP, local_time, parse_moment
 from nbfilterd.common.domain import model_name
 from nbfilterd.common.log import printable
@@ -18,7 +18,7 @@ from nbfilterd.engine.upkeep.undo import undo as undo_lessons
 @click.command()
 @user_option
 @click.option("--since", type=parse_moment, metavar="TIME", help=MOMENT_HELP)
-@click.option("--limit", type=click.IntRange(min=0), default=50, show_default=True, help="The most to list; 0 for all.")
+@click.option("--limit", type=COUNT, default=50, show_default=True, help="The most to list; 0 for all.")
 @json_option
 @click.pass_obj
 def history(app: App, user: str | None, since: float | None, limit: int, as_json: bool) -> None:

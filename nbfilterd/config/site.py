@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from nbfilterd.common.paths import user_path
 from nbfilterd.config.section import Section
 
 SERVICE_STATE = Path("/var/lib/nbfilterd")
@@ -15,7 +16,7 @@ def state_folder() -> Path:
     """Where the store and the default Maildir are when the config names neither. Root shares the service's."""
     if chosen := os.environ.get("XDG_STATE_HOME"):
         return Path(chosen) / "nbfilterd"
-    return SERVICE_STATE if os.geteuid() == 0 and SERVICE_STATE.is_dir() else Path.home() / ".local/state/nbfilterd"
+    return SERVICE_STATE if os.geteuid() == 0 and SERVICE_STATE.is_dir() else user_path("~/.local/state/nbfilterd")
 
 
 class Storage(Section, frozen=True):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import DAY, NbfilterdError
@@ -11,7 +12,7 @@ from nbfilterd.common.parallel import on_every_core
 from nbfilterd.daemon.workers.pool import Pool
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.upkeep.expiry import expire
-from nbfilterd.engine.upkeep.rebuild import is_outdated, rebuild
+from nbfilterd.engine.upkeep.rebuild import prepare
 
 RETRY_SECONDS = 5
 
@@ -29,7 +30,7 @@ async def every(seconds: float, chore: Callable[[], Awaitable[object]], first_af
 
 async def prepare_store(pool: Pool) -> None:
     """Make or migrate it, and rebuild its models if the tokenizer or its options have changed."""
-    if rebuilt := await pool.run_job(_rebuild_if_outdated):
+    if rebuilt := await pool.run_job(partial(prepare, mapper=on_every_core)):
         log.info("rebuilt", models=len(rebuilt), lessons=sum(rebuilt.values()))
 
 
@@ -50,10 +51,6 @@ async def expire_lessons(pool: Pool) -> None:
 async def measure_store(engine: Engine) -> None:
     engine.models.drop_idle()
     metrics.STORE_BYTES.set(await asyncio.to_thread(engine.store.size))
-
-
-def _rebuild_if_outdated(engine: Engine) -> dict[str, int]:
-    return rebuild(engine, on_every_core) if is_outdated(engine) else {}
 
 
 def _expire(engine: Engine) -> dict[str, int]:

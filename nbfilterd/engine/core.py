@@ -1,12 +1,12 @@
 """The engine: what every door and command calls to judge a message or to learn one. Blocking and thread-safe."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import SHARED, Judgement, Label, Origin, Outcome, StoreUnavailable
+from nbfilterd.common.domain import SHARED, Judgement, Label, Origin, Outcome
 from nbfilterd.config import Config
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.judging import pipeline
@@ -16,16 +16,12 @@ from nbfilterd.engine.judging.pipeline import Judged, Mail
 from nbfilterd.engine.learning.prepared import Prepared, prepare_all
 from nbfilterd.engine.learning.session import Session, Taught
 from nbfilterd.engine.models.cache import ModelCache, UserModels
-from nbfilterd.engine.models.loading import LoadedModel
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.replies import message_ids
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.model.model import Layers
-from nbfilterd.store import Store, changes, reviews, sent
-
-_LOG_SLACK_BYTES = 1 << 20
-"""A log is folded when its later rows outgrow its first by this much, so folding costs a lesson little on average."""
+from nbfilterd.store import Store, reviews, sent
 
 
 class Engine:
@@ -90,7 +86,7 @@ class Engine:
                 reviewed += reviews.remove(session.connection, user, batch)
             changed.update(each.user for each in (session, session.also) if each is not None and each.taught)
         for model in changed:
-            self._fold(model, self.models.current(model).top)
+            self.models.fold(model)
         if changed or reviewed:
             self.store.scrub()
         return outcomes
@@ -116,23 +112,4 @@ class Engine:
             if each.taught:
                 self.models.keep(each.user, after := each.view_after())
                 if tidy:
-                    self.tidy(each.user, after.top)
-
-    def tidy(self, user: str, held: LoadedModel, slack_bytes: int = _LOG_SLACK_BYTES) -> None:
-        """Keep the model quick to load and its log bounded. The lessons are safe already, so this may fail quietly."""
-        with suppress(StoreUnavailable):
-            with self.store.reading() as connection:
-                first, *later = changes.sizes(connection, user) or [0]
-            if sum(later) > first + slack_bytes:
-                self._fold(user, held)
-            elif held.is_due_a_snapshot and held.unsaved_bytes > slack_bytes:
-                self.models.save(user, held)
-
-    def _fold(self, user: str, held: LoadedModel) -> None:
-        total = held.model.total()
-        if held.is_due_a_snapshot or held.saved != changes.START:
-            self.models.snapshots.save(user, held.position, total, held.model.dense)
-        else:
-            self.models.snapshots.discard(user)
-        with self.store.changing(user) as connection:
-            changes.fold(connection, user, held.position, total)
+                    self.models.tidy(each.user, after.top)

@@ -5,22 +5,29 @@ It leaves out the models, which are worked out again from the lessons, and the r
 
 import base64
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby
-from typing import IO, Any
+from typing import IO, Annotated, Any
 
 import msgspec
-from sqlalchemy import Connection, LargeBinary, Table, select
+from sqlalchemy import BigInteger, Connection, LargeBinary, Table, select
+from sqlalchemy.exc import IntegrityError
 
 from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import Label, NbfilterdError, Origin
+from nbfilterd.common.domain import Label, NbfilterdError, Origin, Role, Verdict
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.store import reviews, tables
+from nbfilterd.store import reviews, schema, tables
+from nbfilterd.store.placements import Placer
 from nbfilterd.store.schema import changes, settings
+from nbfilterd.store.settings import CLOCK, TOKENIZER, tokenizer_spec
 
 FORMAT, VERSION = "nbfilterd-export", 1
 
 _ROWS_AT_ONCE = 200
-_WORDS = {"label": Label, "origin": Origin}
+_LAST_MOMENT = 1e11
+_WORDS = {"label": Label, "origin": Origin, "placer": Placer, "verdict": Verdict} | dict.fromkeys(
+    ("role", "former_role", "bound_for"), Role
+)
 
 
 def _tables() -> dict[str, Table]:
@@ -34,7 +41,7 @@ def write(connection: Connection, file: IO[bytes]) -> int:
     for name, table in _tables().items():
         query = select(table).order_by(*table.primary_key).execution_options(yield_per=_ROWS_AT_ONCE)
         if table is settings:
-            query = query.where(settings.c.name != reviews.SECRET)
+            query = query.where(settings.c.name.not_in([reviews.SECRET, CLOCK]))
         for row in connection.execute(query).mappings():
             values = {str(column): value for column, value in row.items()}
             if values.get("excerpt"):
@@ -49,7 +56,10 @@ def read(connection: Connection, lines: Iterable[bytes]) -> None:
     """Into empty tables. Raises NbfilterdError, with the line's number, unless the export is whole."""
     for table, rows in groupby(_rows(lines), key=lambda found: found[0]):
         for batch in batches((row for _, row in rows), _ROWS_AT_ONCE):
-            connection.execute(table.insert(), batch)
+            try:
+                connection.execute(table.insert(), batch)
+            except IntegrityError:
+                raise NbfilterdError(f"the export has one row of {table.name} twice") from None
 
 
 def _line(value: object) -> bytes:
@@ -75,11 +85,11 @@ def _rows(lines: Iterable[bytes]) -> Iterator[tuple[Table, dict[str, Any]]]:
                 return
             else:
                 table = known[record["table"]]
-                yield table, {column.name: _stored(column, record["row"][column.name]) for column in table.c}
+                yield table, _checked(table, {each.name: _stored(each, record["row"][each.name]) for each in table.c})
                 seen += 1
         except KeyError as fault:
             raise NbfilterdError(f"line {number}: {fault} is missing or unknown") from None
-        except (ValueError, TypeError) as fault:
+        except (ValueError, TypeError, RecursionError) as fault:
             raise NbfilterdError(f"line {number}: {fault}") from None
     raise NbfilterdError("the export is cut short: it has no last line with the number of rows")
 
@@ -99,4 +109,36 @@ def _stored(column: Any, value: Any) -> object:
         return msgspec.convert(value, Excerpt).pack()
     if isinstance(column.type, LargeBinary):
         return base64.b64decode(value, validate=True)
-    return msgspec.convert(value, _WORDS.get(column.name, column.type.python_type))
+    try:
+        return msgspec.convert(value, _kind(column))
+    except msgspec.ValidationError as fault:
+        raise ValueError(f"{column.name}: {fault}") from None
+
+
+@cache
+def _kind(column: Any) -> Any:
+    """What both databases can hold, and every reader can take."""
+    if column.name in _WORDS:
+        return _WORDS[column.name]
+    if column.name.endswith("_at"):
+        return Annotated[float, msgspec.Meta(ge=0, le=_LAST_MOMENT)]
+    if column.type.python_type is int:
+        bits = 63 if isinstance(column.type, BigInteger) and "coefficient" not in column.name else 31
+        return Annotated[int, msgspec.Meta(ge=-(2**bits), le=2**bits - 1)]
+    return (
+        Annotated[str, msgspec.Meta(pattern=r"\A[^\0]*\Z")]
+        if column.type.python_type is str
+        else column.type.python_type
+    )
+
+
+def _checked(table: Table, row: dict[str, Any]) -> dict[str, Any]:
+    """Some values have a format of their own."""
+    try:
+        if table is settings and row["name"] == TOKENIZER:
+            tokenizer_spec(row["value"])
+        elif table is schema.marks:
+            msgspec.msgpack.decode(row["value"])
+    except msgspec.MsgspecError as fault:
+        raise ValueError(f"the value of {row['name']!r} is wrong: {fault}") from None
+    return row

@@ -1,12 +1,12 @@
 """What `undo` and expiry need beside the lessons: labels that were replaced, and lessons that were withdrawn."""
 
-import time
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, delete, select
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Label, Origin
+from nbfilterd.store import clock
 from nbfilterd.store.lessons import Lesson
 from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import replaced, withdrawn
@@ -34,7 +34,7 @@ def rewind(connection: Connection, user: str, restored: Iterable[Lesson]) -> Non
 
 
 def withdraw(connection: Connection, user: str, gone: Iterable[Lesson]) -> None:
-    now = time.time()
+    now = clock.now(connection)
     rows = [{"user": user, "identity": lesson.identity, "label": lesson.label, "seen_at": now} for lesson in gone]
     upsert(connection, withdrawn, rows)
 

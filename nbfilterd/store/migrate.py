@@ -1,12 +1,15 @@
 """Bring a store to this release's schema: in one transaction, after a backup, and never one from a newer release."""
 
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect
 
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.store import backup
-from nbfilterd.store.backends import Backend
+from nbfilterd.store.backends import Backend, connection_to, open_alone
 from nbfilterd.store.schema import metadata
 
 # A wheel carries the top-level migrations/ folder inside this package.
@@ -19,21 +22,39 @@ def revisions() -> list[str]:
     return sorted(script.name.partition("_")[0] for script in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
-def bring_up_to_date(backend: Backend, backups_kept: int) -> None:
-    with backend.setting_up():
-        revision = revision_of(backend)
-        if revision == revisions()[-1]:
-            return
-        if revision is not None:
+def bring_up_to_date(backend: Backend, backups_kept: int) -> bool:
+    """False if there is no store."""
+    with backend.setting_up(make=False) as is_there:
+        if not is_there or (revision := revision_of(backend)) is None:
+            return False
+        backend.initialise(is_new=False)
+        if revision != revisions()[-1]:
             backup.rotate(backend, backups_kept)
-        backend.initialise()
-        with backend.engine.begin() as connection:
-            backend.begin(connection, write=True)
-            backend.lock(connection, "migration")
-            if inspect(connection).get_table_names():
+            with _migrating(backend) as connection:
                 upgrade(connection)
-            else:
-                create(connection)
+    return True
+
+
+def make(backend: Backend, fill: Callable[[Connection], object]) -> bool:
+    """A new store, which nobody sees before it is filled. False if there is one already."""
+    with backend.setting_up(make=True):
+        if revision_of(backend):
+            return False
+        backend.initialise(is_new=True)
+    with _migrating(backend) as connection:
+        if inspect(connection).get_table_names():
+            return False
+        create(connection)
+        fill(connection)
+    return True
+
+
+@contextmanager
+def _migrating(backend: Backend) -> Iterator[Connection]:
+    with backend.engine.begin() as connection:
+        backend.begin(connection, write=True)
+        backend.lock(connection, "migration")
+        yield connection
 
 
 def create(connection: Connection) -> None:
@@ -56,12 +77,31 @@ def upgrade(connection: Connection, revision: str = "head") -> None:
 def revision_of(backend: Backend) -> str | None:
     """None for a database with no tables."""
     with backend.engine.connect() as connection:
-        found = inspect(connection).get_table_names()
-        if not found:
-            return None
-        if not {"alembic_version", "lessons"} <= set(found):
-            raise NbfilterdError(f"{backend.name} is another program's database, not an nbfilterd store")
-        revision: str = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar_one()
+        return _revision(connection, backend.name)
+
+
+@contextmanager
+def reading_backup(path: Path) -> Iterator[Connection]:
+    """Whole, and in this release's format. An older one is migrated in a copy with no name, which no kill can leave."""
+    with ExitStack() as stack:
+        connection = stack.enter_context(connection_to(file := open_alone(path)))
+        if (found := connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()) != "ok":
+            raise NbfilterdError(f"it is damaged: {' '.join(found.split())}")
+        if (revision := _revision(connection, path.name)) is None:
+            raise NbfilterdError("it is empty")
+        if revision != revisions()[-1]:
+            file.backup(copy := sqlite3.connect(""))
+            upgrade(connection := stack.enter_context(connection_to(copy)))
+        yield connection
+
+
+def _revision(connection: Connection, name: str) -> str | None:
+    found = inspect(connection).get_table_names()
+    if not found:
+        return None
+    if not {"alembic_version", "lessons"} <= set(found):
+        raise NbfilterdError(f"{name} is another program's database, not an nbfilterd store")
+    revision: str = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar_one()
     if revision not in revisions():
-        raise NbfilterdError(f"store {backend.name} is from a newer nbfilterd (format {revision}); upgrade this one")
+        raise NbfilterdError(f"store {name} is from a newer nbfilterd (format {revision}); upgrade this one")
     return revision

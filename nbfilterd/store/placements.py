@@ -1,6 +1,5 @@
 """Placements: where each of a user's messages was last seen, and who put it there. They hold no text."""
 
-import time
 from collections.abc import Collection, Iterable, Mapping
 from enum import IntFlag, StrEnum
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Role, Verdict
+from nbfilterd.store import clock
 from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import placements
 
@@ -66,7 +66,7 @@ def find(connection: Connection, user: str, identities: Iterable[bytes]) -> dict
 
 
 def save(connection: Connection, user: str, placed: Mapping[Key, Placement]) -> None:
-    common = {"user": user, "seen_at": time.time()}
+    common = {"user": user, "seen_at": clock.now(connection)}
     rows = [
         {**common, **key._asdict(), **placement._asdict(), "keywords": int(placement.keywords)}
         for key, placement in sorted(placed.items())  # one order for every writer, so no deadlock

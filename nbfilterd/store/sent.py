@@ -1,12 +1,11 @@
 """What users have sent: their messages' Message-IDs, and whom they wrote to. Only hashes are kept."""
 
-import time
 from collections.abc import Iterable
 from hashlib import blake2b
 
 from sqlalchemy import Connection
 
-from nbfilterd.store import schema
+from nbfilterd.store import clock, schema
 from nbfilterd.store.lookups import LookupTable
 from nbfilterd.store.queries import upsert
 
@@ -23,6 +22,6 @@ def digests(texts: Iterable[str]) -> list[bytes]:
 
 
 def remember(connection: Connection, lookup: LookupTable[bytes, bool], user: str, texts: Iterable[str]) -> None:
-    keys, now = digests(texts), time.time()
+    keys, now = digests(texts), clock.now(connection)
     upsert(connection, lookup.table, [{"digest": key, "user": user, "seen_at": now} for key in keys])
     lookup.announce(connection, keys)

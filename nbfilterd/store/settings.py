@@ -1,10 +1,13 @@
 """Facts about the whole store, which every process follows."""
 
+import msgspec
 from sqlalchemy import Connection, bindparam, select
 
 from nbfilterd.store.queries import insert_into, upsert
 from nbfilterd.store.schema import settings
+from nbfilterd.tokens.spec import VERSION, TokenizerSpec
 
+CLOCK = "clock"
 TOKENIZER = "tokenizer"
 
 _GET = select(settings.c.value).where(settings.c.name == bindparam("name"))
@@ -21,3 +24,9 @@ def put(connection: Connection, name: str, value: str) -> None:
 
 def put_if_absent(connection: Connection, name: str, value: str) -> None:
     connection.execute(insert_into(connection, settings).values(name=name, value=value).on_conflict_do_nothing())
+
+
+def tokenizer_spec(value: str) -> TokenizerSpec | None:
+    """None if it is another release's. Raises MsgspecError if it is nobody's."""
+    is_ours = msgspec.json.decode(value, type=dict).get("version") == VERSION
+    return msgspec.json.decode(value, type=TokenizerSpec) if is_ours else None

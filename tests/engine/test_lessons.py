@@ -128,7 +128,7 @@ def test_a_process_follows_another_through_folds_and_snapshots(any_site, monkeyp
     sleepy.classify(mail.ham())
     for number in range(25):
         writer.learn(mail.unfamiliar(number), Label.SPAM if number % 2 else Label.HAM)
-        writer.tidy("", writer.models.current("").top, slack_bytes=0)
+        writer.models.tidy("", writer.models.current("").top, slack_bytes=0)
         assert models.everything(eager) == models.everything(writer)
     with writer.store.reading() as connection:
         assert len(changes.sizes(connection, "")) < 10, "the log was not folded"

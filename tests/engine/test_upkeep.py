@@ -63,17 +63,21 @@ def lessons_aged(days, label, origin=Origin.TRAINED):
     return [Lesson(f"{label}{origin}{age}".encode(), label, origin, -age * DAY, None, None) for age in days]
 
 
+def days_ago(days):
+    return -days * DAY
+
+
 def test_age_spares_the_newest_500_of_each_class_and_corrections_last_longer():
     spam, ham = lessons_aged(range(1000, 1510), SPAM), lessons_aged(range(3000, 3400), HAM)
     corrections = lessons_aged([1600, 2000], SPAM, Origin.CORRECTION)
-    gone = expired([*spam, *corrections, *ham], 10_000, Storage(), now=0)
+    gone = expired([*spam, *corrections, *ham], 10_000, Storage(), days_ago)
     assert set(gone) == {*spam[500:], corrections[1]}
 
 
 def test_number_takes_the_oldest_and_corrections_last():
     spam, ham = lessons_aged(range(100), SPAM), lessons_aged(range(200, 220), HAM)
     corrections = lessons_aged(range(300, 310), SPAM, Origin.CORRECTION)
-    assert set(expired([*spam, *ham, *corrections], 100, Storage(), now=0)) == set(spam[70:])
+    assert set(expired([*spam, *ham, *corrections], 100, Storage(), days_ago)) == set(spam[70:])
 
 
 def test_expired_lessons_stay_gone_and_bookkeeping_is_bounded(engine):

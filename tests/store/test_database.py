@@ -74,7 +74,7 @@ def test_another_programs_database_is_left_alone(site):
 
 
 def test_processes_that_start_together_make_one_store(any_site):
-    starting = [any_site.spawn("stats", stdout=subprocess.DEVNULL) for _ in range(3)]
+    starting = [any_site.spawn("web-link", "--revoke", stdout=subprocess.DEVNULL) for _ in range(3)]
     assert [process.wait() for process in starting] == [0, 0, 0]
 
 
@@ -86,7 +86,7 @@ def test_every_file_is_private_and_root_leaves_them_to_the_folders_owner(site, m
     still_open = site.engine()
     still_open.classify(mail.spam())
     made = [path for path in site.home.rglob("*") if path != site.config_path]
-    assert {".db", ".db-wal", ".db-shm", ".model", ".cache", ".backups"} == {path.suffix for path in made}
+    assert {".db", ".db-wal", ".db-shm", ".model", ".cache", ".backups", ".marker"} == {path.suffix for path in made}
     assert {(path.stat().st_uid, stat.S_IMODE(path.stat().st_mode) & 0o077) for path in made} == {(owner, 0)}
 
 
@@ -104,7 +104,7 @@ def test_no_lesson_is_written_to_a_file_that_has_been_removed(site, tmp_path):
     engine = mail.train(site.engine())
     for path in site.home.glob("store.db*"):
         path.unlink()
-    with pytest.raises(StoreUnavailable, match="No such file"):
+    with pytest.raises(StoreUnavailable, match="is gone"):
         engine.learn(mail.spam(), Label.SPAM)
     shutil.copy(Site(tmp_path / "other").train(count=3).db, site.db)
     engine.learn(mail.spam(), Label.SPAM)
@@ -125,7 +125,7 @@ def test_a_lease_has_one_holder_at_a_time(engine):
     [
         ("mysql://localhost/mail", "SQLite file or a postgresql://"),
         ("postgresql://localhost:port/mail", "malformed"),
-        ("/dev/null/store.db", "cannot make the store"),
+        ("/dev/null/store.db", "cannot open the store"),
     ],
 )
 def test_a_wrong_store_is_named_in_one_line(site, db, cause):

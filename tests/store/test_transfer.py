@@ -42,6 +42,7 @@ def test_a_restore_brings_back_the_backups_moment_under_a_running_process(any_si
 
 def test_only_the_newest_backups_are_kept_and_no_file_is_overwritten(site):
     site.configure("[store]\nbackups = 2")
+    site.train(count=2)
     made = [Path(site.run("db", "backup").stdout.strip()) for _ in range(3)]
     assert sorted(made[0].parent.iterdir()) == made[1:]
     for command in ("backup", "export"):

@@ -1,6 +1,5 @@
 """The lessons of one transaction: which of them count, and writing them together with the change that they make."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -16,7 +15,7 @@ from nbfilterd.engine.models.cache import UserModels
 from nbfilterd.model.learner import Learner
 from nbfilterd.model.model import Change, Layers
 from nbfilterd.model.trainer import WINDOW, Example
-from nbfilterd.store import activity, changes, history, lessons
+from nbfilterd.store import activity, changes, clock, history, lessons
 from nbfilterd.store.lessons import Lesson
 
 
@@ -49,7 +48,7 @@ class Session:
         self._examples: dict[bytes, Example] = {}
         self._new_excerpts: dict[bytes, bytes] = {}
         self._replaced: list[Lesson] = []
-        self._last_learned_at = 0.0
+        self._last_learned_at = clock.now(connection)
         self._logged: tuple[Change, list[changes.LogRow]]
 
     def recall(self, identities: Iterable[bytes]) -> None:
@@ -86,7 +85,7 @@ class Session:
                 self._replaced.append(known)
             example = Example(message.tokens_for(self.view.edition), label, origin)
             self._learner.learn(example)
-            self._last_learned_at = max(time.time(), self._last_learned_at + 1e-6)  # a rebuild keeps this order
+            self._last_learned_at += 1e-6  # a rebuild keeps this order
             self._lessons[identity] = Lesson(identity, label, origin, self._last_learned_at, teacher, None)
             self._examples[identity], self._new_excerpts[identity] = example, message.packed_excerpt
             is_mistake = overruled is not None and overruled.value != label.value

@@ -69,8 +69,8 @@ def train(
                 else:
                     summary.skip(candidate.item, message)
         advance(len(batch))
-        engine.tidy(user, engine.models.current(user).top, _LOG_SLACK_BYTES)
-    engine.tidy(user, engine.models.current(user).top)
+        engine.models.tidy(user, engine.models.current(user).top, _LOG_SLACK_BYTES)
+    engine.models.tidy(user, engine.models.current(user).top)
     return summary
 
 

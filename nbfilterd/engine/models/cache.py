@@ -6,7 +6,8 @@ A user's model is loaded on demand and dropped when idle. Loading one never writ
 import threading
 import time
 from collections import OrderedDict
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -21,12 +22,15 @@ from nbfilterd.model.model import Layers
 from nbfilterd.model.trainer import WINDOW
 from nbfilterd.store import Store, changes, settings
 from nbfilterd.store.snapshots import Snapshots
-from nbfilterd.tokens.spec import VERSION, TokenizerSpec
+from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens
 
 MAX_LOADED_USERS = 200
 IDLE_SECONDS = 600
+
+LOG_SLACK_BYTES = 1 << 20
+"""A log is folded when its later rows outgrow its first by this much, so folding costs a lesson little on average."""
 
 
 class StoreTokenizer:
@@ -48,9 +52,10 @@ class StoreTokenizer:
 
 def stored_tokenizer(connection: Connection) -> StoreTokenizer | None:
     """The store's tokenizer; None if this release does not have it."""
-    stored = settings.get(connection, settings.TOKENIZER)
-    is_ours = stored is not None and msgspec.json.decode(stored).get("version") == VERSION
-    return StoreTokenizer(msgspec.json.decode(stored, type=TokenizerSpec)) if stored and is_ours else None
+    with suppress(msgspec.MsgspecError):
+        spec = settings.tokenizer_spec(settings.get(connection, settings.TOKENIZER) or "")
+        return StoreTokenizer(spec) if spec else None
+    return None
 
 
 class UserModels(NamedTuple):
@@ -69,6 +74,9 @@ class UserModels(NamedTuple):
         """The model that this user's lessons go into."""
         return self.own or self.shared
 
+    def is_intact(self) -> bool:
+        return self.shared.is_intact() and self.top.is_intact()
+
     @property
     def layers(self) -> Layers:
         has_lessons = self.own is not None and (self.own.model.spam or self.own.model.ham)
@@ -80,6 +88,7 @@ class ModelCache:
 
     def __init__(self, store: Store, text: Text) -> None:
         self.store, self._text = store, text
+        store.fill_new = self._choose_tokenizer
         self.snapshots = Snapshots(store.backend.cache_folder)
         self._lock = threading.Lock()
         self._site: UserModels | None = None
@@ -100,12 +109,14 @@ class ModelCache:
     def current(self, user: str) -> UserModels:
         """With every lesson that has been committed."""
         before = self.loaded(user)
+        if before and not before.is_intact():
+            before = self._site = None
         if self._site is None:
             self.open()
         with self.store.reading() as connection:
             stamps = changes.last_stamps(connection, user)
             is_quiet = before is not None and stamps == (before.shared.position.stamp, before.top.position.stamp)
-            if before is not None and is_quiet and not before.top.is_due_a_snapshot:
+            if before and is_quiet and not before.top.is_due_a_snapshot:
                 return before
             view = self.catch_up(connection, user)
         if before is None and view.top.is_due_a_snapshot:
@@ -117,9 +128,12 @@ class ModelCache:
         with self.store.reading() as connection:
             if settings.get(connection, settings.TOKENIZER) is not None:
                 return
-        edition = StoreTokenizer(TokenizerSpec.from_settings(self._text))
         with self.store.writing() as connection:
-            settings.put_if_absent(connection, settings.TOKENIZER, edition.text)
+            self._choose_tokenizer(connection)
+
+    def _choose_tokenizer(self, connection: Connection) -> None:
+        edition = StoreTokenizer(TokenizerSpec.from_settings(self._text))
+        settings.put_if_absent(connection, settings.TOKENIZER, edition.text)
 
     def catch_up(self, connection: Connection, user: str) -> UserModels:
         """As `current`, inside the caller's transaction."""
@@ -162,7 +176,31 @@ class ModelCache:
                 self._users.popitem(last=False)
 
     def save(self, user: str, held: LoadedModel) -> None:
-        self.snapshots.save(user, held.position, held.model.total(), held.model.dense)
+        is_sound = partial(held.is_intact, afresh=True)
+        self.snapshots.save(user, held.position, held.model.total(), held.model.dense, is_sound)
+
+    def tidy(self, user: str, held: LoadedModel, slack_bytes: int = LOG_SLACK_BYTES) -> None:
+        """Keep the model quick to load and its log bounded. The lessons are safe already, so this may fail quietly."""
+        with suppress(StoreUnavailable):
+            with self.store.reading() as connection:
+                first, *later = changes.sizes(connection, user) or [0]
+            if sum(later) > first + slack_bytes:
+                self.fold(user)
+            elif held.is_due_a_snapshot and held.unsaved_bytes > slack_bytes:
+                self.save(user, held)
+
+    def fold(self, user: str) -> None:
+        """Make the model's log one row. It is summed from the store alone, so no damage to a cache can get in."""
+        with self.store.reading() as connection:
+            whole = catch_up(connection, user, None, None)
+        total = whole.model.total()
+        if whole.is_due_a_snapshot:
+            self.snapshots.save(user, whole.position, total, whole.model.dense)
+        else:
+            self.snapshots.discard(user)
+        if whole.position != changes.START:
+            with self.store.changing(user) as connection:
+                changes.fold(connection, user, whole.position, total)
 
     def drop_idle(self) -> None:
         with self._lock:

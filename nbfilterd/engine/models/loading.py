@@ -10,7 +10,7 @@ from nbfilterd.common.domain import SHARED
 from nbfilterd.model.model import Change, Model, combine
 from nbfilterd.store import changes
 from nbfilterd.store.changes import START, LogRow, Position
-from nbfilterd.store.snapshots import Snapshots
+from nbfilterd.store.snapshots import Snapshot, Snapshots
 
 MAX_UNSAVED_BYTES = 2 << 20
 """With more log than this after its snapshot, a model is due a new one."""
@@ -24,20 +24,23 @@ class LoadedModel(NamedTuple):
 
     model: Model
     position: Position = START
-    saved: Position = START  # of the snapshot that it grew from
+    snapshot: Snapshot | None = None  # that it grew from, and still reads
     unsaved_bytes: int = 0
+
+    def is_intact(self, *, afresh: bool = False) -> bool:
+        return self.snapshot is None or self.snapshot.is_intact(afresh=afresh)
 
     @property
     def is_due_a_snapshot(self) -> bool:
-        is_first = self.model.dense is not None and self.saved == START
+        is_first = self.model.dense is not None and self.snapshot is None
         return self.unsaved_bytes > MAX_UNSAVED_BYTES // (_SOONER if is_first else 1)
 
     def plus(self, change: Change, entries: list[LogRow]) -> "LoadedModel":
         unsaved = self.unsaved_bytes + sum(entry.size for entry in entries)
-        return LoadedModel(self.model.plus(change), entries[-1].position, self.saved, unsaved)
+        return LoadedModel(self.model.plus(change), entries[-1].position, self.snapshot, unsaved)
 
 
-def catch_up(connection: Connection, user: str, held: LoadedModel | None, snapshots: Snapshots) -> LoadedModel:
+def catch_up(connection: Connection, user: str, held: LoadedModel | None, snapshots: Snapshots | None) -> LoadedModel:
     for start in _starting_points(user, held, snapshots):
         entries = changes.after(connection, user, start.position)
         if entries is not None:
@@ -49,13 +52,14 @@ def catch_up(connection: Connection, user: str, held: LoadedModel | None, snapsh
     return start
 
 
-def _starting_points(user: str, held: LoadedModel | None, snapshots: Snapshots) -> Iterator[LoadedModel]:
+def _starting_points(user: str, held: LoadedModel | None, snapshots: Snapshots | None) -> Iterator[LoadedModel]:
     """Best first. A snapshot that we do not hold yet comes first, as its memory is shared between processes."""
-    position, model = snapshots.load(user) or (START, Model())
-    snapshot = LoadedModel(model, position, position)
-    if held is not None and position in (held.saved, START):
+    held = held if held and held.is_intact() else None
+    snapshot = snapshots.open(user) if snapshots else None
+    if held and (snapshot is None or (held.snapshot and held.snapshot.position == snapshot.position)):
         yield held
-    yield snapshot
-    if held is not None:
+    if snapshot and (model := snapshot.model()):
+        yield LoadedModel(model, snapshot.position, snapshot)
+    if held:
         yield held
     yield LoadedModel(Model())

@@ -28,19 +28,17 @@ class Lease:
     def take(self) -> None:
         with self._store.reading() as connection:
             holder = marks.lease_holder(connection, self._name)
-        if holder not in (None, self._holder):
-            machine, _, pid = str(holder).rpartition(" ")
-            if machine != _machine() or _is_running(int(pid)):
-                raise LeaseLost(f"process {pid} on {machine.partition(' ')[0]} is sorting it")
-            self._store.release(self._name, str(holder))
-        self._claim()
+        machine, _, pid = (holder or "").rpartition(" ")
+        if holder and machine == _machine() and not _is_running(int(pid)):
+            self._store.release(self._name, holder)
+        self._claim(f"process {pid} on {machine.partition(' ')[0]}" if holder else "another process")
 
     def keep(self) -> None:
         """Call before each step that changes anything."""
         age = time.time() - (self._renewed_at or 0)
         if age > LEASE_SECONDS:
             raise LeaseLost("its lease ran out")
-        if age > _RENEWAL_SECONDS:
+        if not 0 <= age <= _RENEWAL_SECONDS:
             self._claim()
 
     def publish(self, state: marks.AccountState) -> None:
@@ -54,10 +52,10 @@ class Lease:
             with suppress(StoreUnavailable):
                 self._store.release(self._name, self._holder)
 
-    def _claim(self) -> None:
+    def _claim(self, rival: str = "another process") -> None:
         asked_at = time.time()
         if not self._store.lease(self._name, self._holder, LEASE_SECONDS):
-            raise LeaseLost("another process is sorting it")
+            raise LeaseLost(f"{rival} is sorting it")
         self._renewed_at = asked_at
 
 

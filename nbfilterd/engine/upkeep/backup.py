@@ -11,7 +11,7 @@ from nbfilterd.store import backup, export, files
 
 def back_up(engine: Engine, path: Path | None) -> Path:
     """Without a path it goes to the store's backup folder, which keeps only a few."""
-    engine.models.open()
+    engine.store.require()
     with engine.store.clear_errors():
         if path is None:
             return backup.rotate(engine.store.backend, engine.store.settings.backups)
@@ -20,7 +20,7 @@ def back_up(engine: Engine, path: Path | None) -> Path:
 
 
 def export_rows(engine: Engine, stream: IO[bytes]) -> int:
-    engine.models.open()
+    engine.store.require()
     with engine.store.reading() as connection:
         return export.write(connection, stream)
 

@@ -1,7 +1,7 @@
 """Keep the store bounded: old lessons expire by age and by number, and old bookkeeping with them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from nbfilterd.common.domain import DAY, SHARED, Label, Origin
 from nbfilterd.common.parallel import Mapper, in_this_process
@@ -9,7 +9,7 @@ from nbfilterd.config.site import Storage
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.upkeep.rebuild import refresh_snapshots
 from nbfilterd.engine.upkeep.undo import refit_models
-from nbfilterd.store import history, lessons, tables
+from nbfilterd.store import clock, history, lessons, tables
 from nbfilterd.store.lessons import Lesson
 
 KEPT_OF_EACH_CLASS = 500
@@ -19,12 +19,15 @@ _GRACE_DAYS = 30
 _GRACE_SHARE = 0.05
 
 
-def expired(newest_first: Sequence[Lesson], most: int, settings: Storage, now: float) -> list[Lesson]:
+def expired(
+    newest_first: Sequence[Lesson], most: int, settings: Storage, ago: Callable[[float], float]
+) -> list[Lesson]:
+    """`ago` gives the moment that was so many days ago."""
+    oldest, oldest_correction = ago(settings.lesson_days), ago(settings.correction_days)
     by_label = [[lesson for lesson in newest_first if lesson.label is label] for label in Label]
 
     def is_too_old(lesson: Lesson) -> bool:
-        days = settings.correction_days if lesson.origin is Origin.CORRECTION else settings.lesson_days
-        return lesson.learned_at < now - days * DAY
+        return lesson.learned_at < (oldest_correction if lesson.origin is Origin.CORRECTION else oldest)
 
     too_old = {lesson for group in by_label for lesson in group[KEPT_OF_EACH_CLASS:] if is_too_old(lesson)}
     # Under a small limit each class still keeps a part, so that the model never has only one.
@@ -38,10 +41,15 @@ def expire(
     engine: Engine, routine: bool = False, mapper: Mapper = in_this_process, now: float | None = None
 ) -> dict[str, int]:
     """Returns how many lessons each model lost."""
-    settings, now = engine.config.store, now or time.time()
-    engine.models.open()
+    settings = engine.config.store
+    engine.store.require()
     with engine.store.writing() as connection:
-        tables.prune(connection, now - settings.placement_days * DAY, settings.max_placements)
+        noted = clock.load(connection) if now is None else clock.Clock(now)
+
+        def ago(days: float) -> float:
+            return noted.ago(days * DAY, now or time.time())
+
+        tables.prune(connection, ago(settings.placement_days), settings.max_placements)
         sizes = lessons.sizes(connection)
     lost = {}
     for user, size in sizes.items():
@@ -50,9 +58,10 @@ def expire(
             continue
         with engine.store.changing(user) as connection:
             found = lessons.newest(connection, user)
-            if routine and not expired(found, int(most * (1 + _GRACE_SHARE)), settings, now - _GRACE_DAYS * DAY):
+            with_grace = int(most * (1 + _GRACE_SHARE))
+            if routine and not expired(found, with_grace, settings, lambda days: ago(days + _GRACE_DAYS)):
                 continue
-            if not (gone := expired(found, most, settings, now)):
+            if not (gone := expired(found, most, settings, ago)):
                 continue
             history.withdraw(connection, user, gone)
             lessons.remove(connection, user, [lesson.identity for lesson in gone])

@@ -19,6 +19,7 @@ from nbfilterd.tokens.spec import TokenizerSpec
 def check(engine: Engine, mapper: Mapper = in_this_process) -> list[str]:
     """What is wrong with the store, a line for each fault. A snapshot that differs from its log is just removed."""
     models = engine.models
+    engine.store.require()
     models.open()
     if faults := engine.store.damage():
         return [f"the database is damaged: {fault}" for fault in faults]
@@ -44,12 +45,19 @@ def is_outdated(engine: Engine) -> bool:
         return settings.get(connection, settings.TOKENIZER) != wanted_tokenizer(engine).text
 
 
+def prepare(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
+    """For a daemon that starts: make or migrate the store, and rebuild it if it is outdated."""
+    engine.store.make()
+    return rebuild(engine, mapper) if is_outdated(engine) else {}
+
+
 def wanted_tokenizer(engine: Engine) -> StoreTokenizer:
     return StoreTokenizer(TokenizerSpec.from_settings(engine.config.text))
 
 
 def rebuild(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
     """One transaction: until it ends, others score from the old models. Returns each model's number of lessons."""
+    engine.store.require()
     with engine.store.changing() as connection:
         refit_all(connection, wanted_tokenizer(engine), mapper)
         sizes = lessons.sizes(connection)
@@ -70,7 +78,7 @@ def refresh_snapshots(engine: Engine, users: Iterable[str], discard_all: bool = 
         engine.models.snapshots.discard_all()
     for user in users:
         engine.models.snapshots.discard(user)
-        engine.tidy(user, engine.models.current(user).top)
+        engine.models.tidy(user, engine.models.current(user).top)
     engine.store.scrub()
 
 

@@ -1,17 +1,20 @@
 """Take lessons back in bulk. The survivors are then learned again, so the model is as if the others never were."""
 
+import time
 from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from nbfilterd.common.domain import SHARED
+from nbfilterd.common.domain import SHARED, NbfilterdError
 from nbfilterd.common.parallel import Mapper, in_this_process
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.models.refit import refit
 from nbfilterd.engine.upkeep.rebuild import refresh_snapshots
-from nbfilterd.store import history, lessons, tables
+from nbfilterd.store import clock, history, lessons, tables
 from nbfilterd.store.lessons import Lesson
+
+_CLOCK_SLACK_SECONDS = 600
 
 
 class Undone(NamedTuple):
@@ -42,9 +45,16 @@ def undo(
     engine: Engine, user: str, since: float, only: Collection[bytes] | None = None, mapper: Mapper = in_this_process
 ) -> list[Undone]:
     """`only` narrows it to some messages. Folders do not teach an undone lesson again; a correction does."""
+    if not engine.store.exists():
+        return []
     engine.models.open()
     with engine.store.changing(SHARED, user) as connection:
         planned = plan_undo(connection, user, since, only)
+        if only is None and since <= time.time() < clock.now(connection) - _CLOCK_SLACK_SECONDS:
+            raise NbfilterdError(
+                "this machine's clock is behind the store's, so more would be undone than you mean; "
+                "set the clock, or give --since a time as `nbfilterd history` shows it"
+            )
         models = sorted({undone.user for undone in planned})
         for model in models:
             mine = [undone for undone in planned if undone.user == model]
@@ -60,6 +70,7 @@ def undo(
 
 def erase_user(engine: Engine, user: str, mapper: Mapper = in_this_process) -> int:
     """Remove every row about the user, and what they taught the shared model. Returns how many lessons they had."""
+    engine.store.require()
     engine.models.open()
     with engine.store.changing(SHARED, user) as connection:
         erased = lessons.census(connection, user).total()
