@@ -33,6 +33,7 @@ steps = st.lists(
 
 def start(site):
     engine = site.engine()
+    engine.store.make()
     limits = replace(engine.config.store, max_shared_lessons=KEPT, max_user_lessons=KEPT)
     engine.config = replace(engine.config, store=limits)
     return engine
