@@ -22,6 +22,15 @@ class Label(StrEnum):
     SPAM = "spam"
     HAM = "ham"
 
+    @property
+    def sign(self) -> int:
+        """Of the log odds that agree with it."""
+        return 1 if self is Label.SPAM else -1
+
+    @property
+    def other(self) -> "Label":
+        return Label.HAM if self is Label.SPAM else Label.SPAM
+
 
 class Verdict(StrEnum):
     """What the filter says that a message is."""
@@ -35,6 +44,7 @@ class Reason(StrEnum):
     """Why a verdict is what it is."""
 
     SCORE = "score"  # the score, against the two cutoffs
+    PERSONAL = "personal"  # it is a near copy of one of the user's own lessons
     DISAGREE = "disagree"  # Robinson's I and the SVM contradict each other
     YOUNG = "young"  # it looks like spam, but the model has seen too little to say so
     REPLY = "reply"  # it answers a message that the user sent

@@ -60,13 +60,9 @@ class Example:
         self.indexes = self.tokens.features.astype(np.intp)
         self.squared_length = float(self.tokens.values @ self.tokens.values) or 1
 
-    @property
-    def sign(self) -> int:
-        return 1 if self.label is Label.SPAM else -1
-
     def share(self) -> DenseWeights:
         """What this lesson adds to the weight of each of its features."""
-        return (self.tokens.values * np.float32(self.sign * (self.coefficient or 0))).astype(np.int32)
+        return (self.tokens.values * np.float32(self.label.sign * (self.coefficient or 0))).astype(np.int32)
 
 
 def product(weights: DenseWeights | Values, tokens: Tokens) -> float:
@@ -108,7 +104,7 @@ class Trainer:
         """Move the coefficient to where the lesson lies on its margin, as far as its cap allows."""
         tokens, before = example.tokens, (example.coefficient or 0) / ONE
         indexes, squared_length = example.indexes, example.squared_length
-        with_it = example.sign * product(self.weights.take(indexes), tokens) / ONE
+        with_it = example.label.sign * product(self.weights.take(indexes), tokens) / ONE
         without_it = with_it - before * squared_length
         target, cap = self._target_and_cap(example, without_it)
         after = min(max((target - without_it) / squared_length, 0), cap)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbfilterd.model.model import Layers
-from nbfilterd.scoring.clues import Clues, Floats, shared_part
+from nbfilterd.scoring.clues import Clues, Floats
 
 _STRENGTH = 0.3
 """Robinson's s, for the lean."""
@@ -38,11 +38,8 @@ _SEEN_ONCE = _Levelling(0.4, 0.03)
 
 _SEEN_AGAIN = _Levelling(1.0, 0.15)
 
-_OWN_COPY = 3.0
-"""The lean of an exact copy of a user's own lesson: enough to turn the shared model's most confident verdict."""
 
-
-class _Voice(NamedTuple):
+class _Term(NamedTuple):
     """One term of the lean."""
 
     by_clue: Floats
@@ -53,7 +50,7 @@ class _Voice(NamedTuple):
 def leans(clues: Clues, layers: Layers) -> list[float]:
     """One for each message."""
     found = [0.0] * len(clues.lengths)
-    for _, totals, gains in _voices(clues, layers):
+    for _, totals, gains in _terms(clues, layers):
         for message, total in enumerate(totals):
             found[message] += total * gains[message]
     return found
@@ -62,33 +59,23 @@ def leans(clues: Clues, layers: Layers) -> list[float]:
 def parts(clues: Clues, layers: Layers) -> Floats:
     """What each clue adds to its message's lean."""
     found: Floats = np.sum(
-        [it.by_clue * np.repeat(it.gains, clues.spans.sizes) for it in _voices(clues, layers)], axis=0
+        [it.by_clue * np.repeat(it.gains, clues.spans.sizes) for it in _terms(clues, layers)], axis=0
     )
     return found
 
 
-def _voices(clues: Clues, layers: Layers) -> list[_Voice]:
+def _terms(clues: Clues, layers: Layers) -> list[_Term]:
     """Each clue's log odds count by how one-sided and how rare it is."""
     bad, good = _odds(clues, layers)
     sides = (bad - good) / (bad + good)
     weighed = np.log(bad / good) * sides * sides / np.sqrt(clues.seen)
     once = weighed * (clues.seen == 1.0)
-    voices = [_levelled(once, clues, _SEEN_ONCE), _levelled(weighed - once, clues, _SEEN_AGAIN)]
-    return voices if clues.own is None else [*voices, _likeness_to_own(clues, clues.own, layers)]
+    return [_levelled(once, clues, _SEEN_ONCE), _levelled(weighed - once, clues, _SEEN_AGAIN)]
 
 
-def _levelled(by_clue: Floats, clues: Clues, levelling: _Levelling) -> _Voice:
+def _levelled(by_clue: Floats, clues: Clues, levelling: _Levelling) -> _Term:
     totals = clues.spans.sums(by_clue)
-    return _Voice(by_clue, totals, list(map(levelling.gain, totals, clues.lengths)))
-
-
-def _likeness_to_own(clues: Clues, own: Floats, layers: Layers) -> _Voice:
-    """The share of the message's rare clues that come from the user's lessons: most of them only in a near copy."""
-    say, rarity = _OWN_COPY * shared_part(layers), 1.0 / clues.seen
-    by_clue, wholes = own * rarity * rarity, zip(clues.spans.sums(rarity), clues.unseen, strict=True)
-    return _Voice(
-        by_clue, clues.spans.sums(by_clue), [say / (seen + unseen + _SILENT_CLUES) for seen, unseen in wholes]
-    )
+    return _Term(by_clue, totals, list(map(levelling.gain, totals, clues.lengths)))
 
 
 def _odds(clues: Clues, layers: Layers) -> tuple[Floats, Floats]:

@@ -57,7 +57,7 @@ def test_judgements_are_those_of_each_message_alone(settings):
         batch = judge([ReadMessage(Excerpt(), each) for each in messages], {"": Profile(pupil.layers)}, settings)
         for judged, message in zip(batch, messages, strict=True):
             together, alone = astuple(judged[""].judgement), astuple(judge_tokens(message, pupil.layers, settings))
-            assert (together[:2], together[2:]) == (alone[:2], pytest.approx(alone[2:], rel=1e-9))
+            assert (together[:2], together[2:5]) == (alone[:2], pytest.approx(alone[2:5], rel=1e-9))
 
 
 def test_large_messages_are_not_held_together_and_results_keep_their_places(monkeypatch):

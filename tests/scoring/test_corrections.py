@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from nbfilterd.common.domain import Label, Origin
+from nbfilterd.common.domain import SCORER_NAMES, Label, Origin
 from nbfilterd.model.learner import Learner
 from nbfilterd.model.model import Layers
 from nbfilterd.model.trainer import Example
@@ -14,7 +14,6 @@ from tests.support import mail
 from tests.support.pupil import Pupil, samples, tokens
 
 FRESH = range(40)
-OTHER = {Label.SPAM: Label.HAM, Label.HAM: Label.SPAM}
 
 
 def letter(topic, number, variant=0):
@@ -24,12 +23,6 @@ def letter(topic, number, variant=0):
     for place in changes.sample(range(len(words)), 4 if variant else 0):
         words[place] = f"noise{changes.random()}"
     return mail.message(" ".join(words[:5]), " ".join(words[5:]), f"writer{number}@{topic}{number % 9}.example")
-
-
-def newsletter(number):
-    """A fixed sender and footer around a new story."""
-    story, footer = (letter(*key).partition(b"\n\n")[2].decode() for key in [("common", number), ("news", 0)])
-    return mail.message(f"Issue {number}", story + footer, "editor@news.example", "List-Id: <weekly.news.example>\n")
 
 
 WRITE = {label: partial(letter, label.value) for label in Label}
@@ -60,16 +53,16 @@ def test_one_correction_settles_an_unsure_message_and_its_copies(pupil, label):
 def test_one_correction_turns_a_confident_verdict_and_spares_other_mail(pupil, label):
     copies = [WRITE[label](500, variant) for variant in range(4)]
     assert set(pupil.verdicts(copies)) == {label.value}
-    corrected = pupil.corrected(copies[0], OTHER[label])
-    assert set(corrected.verdicts(copies)) == {OTHER[label].value}
-    assert OTHER[label].value not in corrected.verdicts(map(WRITE[label], FRESH))
+    corrected = pupil.corrected(copies[0], label.other)
+    assert set(corrected.verdicts(copies)) == {label.other.value}
+    assert label.other.value not in corrected.verdicts(map(WRITE[label], FRESH))
     assert right(corrected, label) >= 0.9 * right(pupil, label)
 
 
 @pytest.mark.parametrize("label", Label)
 def test_one_misfiled_message_does_not_turn_its_copies(shared, label):
-    misled = shared.taught([(WRITE[label](500), OTHER[label])])
-    assert OTHER[label].value not in misled.verdicts(WRITE[label](500, variant) for variant in range(1, 4))
+    misled = shared.taught([(WRITE[label](500), label.other)])
+    assert label.other.value not in misled.verdicts(WRITE[label](500, variant) for variant in range(1, 4))
 
 
 def test_a_new_user_gets_the_shared_verdicts(shared):
@@ -78,12 +71,30 @@ def test_a_new_user_gets_the_shared_verdicts(shared):
 
 
 @pytest.mark.parametrize("label", Label)
-def test_a_few_corrections_outweigh_the_shared_model_on_a_newsletter(shared, label):
-    user = shared.taught([(newsletter(number), label) for number in range(100, 300)]).new_user()
-    assert set(user.verdicts(map(newsletter, FRESH))) == {label.value}
-    user = user.taught([(newsletter(number), OTHER[label]) for number in range(300, 310)], Origin.CORRECTION)
-    assert set(user.verdicts(map(newsletter, FRESH))) == {OTHER[label].value}
-    assert OTHER[label].value not in user.verdicts(map(WRITE[label], FRESH))
+def test_one_correction_turns_the_copies_of_a_text_that_the_site_knows_well(shared, label):
+    user = shared.taught([(letter("news", 1, variant), label) for variant in range(100, 200)]).new_user()
+    copies = [letter("news", 1, variant) for variant in range(1, 9)]
+    assert set(user.verdicts(copies)) == {label.value}
+    for scorer in SCORER_NAMES:
+        assert set(user.corrected(copies[0], label.other).verdicts(copies, scorer=scorer)) == {label.other.value}
+
+
+@pytest.mark.parametrize("label", Label)
+@pytest.mark.parametrize("of_the_other", [0, 30])
+def test_lopsided_lessons_leave_a_user_with_a_newcomers_verdicts(shared, label, of_the_other):
+    lessons = [(WRITE[label](number), label) for number in range(3000, 3200)]
+    user = shared.new_user().taught(
+        lessons + [(WRITE[label.other](4000 + n), label.other) for n in range(of_the_other)]
+    )
+    for raw in [write(number) for write in (*WRITE.values(), partial(letter, "news")) for number in FRESH]:
+        assert user.judge(raw) == shared.judge(raw)
+
+
+def test_a_user_with_both_kinds_has_their_topics_learned(shared):
+    scam, family = partial(letter, "scam"), partial(letter, "family")
+    user = shared.new_user().taught(samples(60, 60, scam, family))
+    assert shared.verdicts(map(scam, FRESH)).count("spam") < 4 < 30 < user.verdicts(map(scam, FRESH)).count("spam")
+    assert set(user.verdicts(map(family, FRESH))) == {"ham"}
 
 
 def test_a_user_who_only_reports_spam_keeps_their_ham(shared):
@@ -99,9 +110,8 @@ def test_reporting_only_spam_does_not_condemn_what_all_of_a_users_mail_has_in_co
         return trace.encode() + letter(topic, number)
 
     user = shared.new_user().taught([(delivered("scam", n), Label.SPAM) for n in range(100, 120)], Origin.CORRECTION)
-    judged = [user.judge(delivered("family", number)) for number in FRESH]
-    assert max(judgement.score for judgement in judged) > 0.9, "no guard was needed"
-    assert "spam" not in [judgement.verdict for judgement in judged]
+    family = [delivered("family", number) for number in FRESH]
+    assert user.verdicts(family) == shared.verdicts(family)
     assert user.verdicts([delivered("scam", 100)]) == ["spam"]
 
 

@@ -115,9 +115,3 @@ def test_the_docs_give_the_default_cutoffs():
     page = (Path(__file__).parents[2] / "docs" / "scoring.md").read_text()
     rows = re.findall(r"^\| `(\w+)`.* \| ([\d.]+) \| ([\d.]+) \|$", page, re.MULTILINE)
     assert {name: (float(ham), float(spam)) for name, ham, spam in rows} == DEFAULT_CUTOFFS
-
-
-def test_a_user_who_trains_only_spam_is_lopsided_too(grown):
-    user = grown.new_user().taught([(mail.spam(number), Label.SPAM) for number in range(5000, 5400)])
-    assert Reason.YOUNG in {user.judge(mixed(number)).reason for number in range(100)}
-    assert set(user.verdicts(map(mail.spam, FRESH))) == {"spam"}

@@ -11,6 +11,7 @@ from nbfilterd.model.learner import Learner
 from nbfilterd.model.model import Layers, Model
 from nbfilterd.model.trainer import Example
 from nbfilterd.scoring.case import Case
+from nbfilterd.scoring.personal import counted_layers
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
 from tests.support import mail
@@ -42,7 +43,7 @@ class Pupil(NamedTuple):
         return Pupil(Layers(self.layers.shared, Model()))
 
     def case(self, raw, **settings):
-        return Case.of(tokens(raw), self.layers, Scoring(**settings))
+        return Case.of(tokens(raw), counted_layers(self.layers, Scoring().min_lessons), Scoring(**settings))
 
     def judge(self, raw, **settings):
         return judge_tokens(tokens(raw), self.layers, Scoring(**settings))

@@ -15,6 +15,7 @@ from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.reader import read_excerpts
 from nbfilterd.model.model import Layers
 from nbfilterd.scoring.case import Case, Score
+from nbfilterd.scoring.personal import counted_layers
 from nbfilterd.scoring.scorers import SCORERS
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens
@@ -42,21 +43,22 @@ def judge(
     messages: Sequence[ReadMessage], profiles: Mapping[str, Profile], settings: Scoring
 ) -> list[dict[str, Judged]]:
     """For each message, by user. Users who have no model of their own share one score."""
+    counted = {user: counted_layers(profile.layers, settings.min_lessons) for user, profile in profiles.items()}
     wanted: dict[Layers, dict[int, Tokens]] = {}
     for place, message in enumerate(messages):
         for user in message.users:
-            wanted.setdefault(profiles[user].layers, {})[place] = message.tokens
+            wanted.setdefault(counted[user], {})[place] = message.tokens
     scored: dict[tuple[Layers, int], tuple[Case, Score]] = {
         (layers, place): (case, SCORERS[settings.scorer](case))
         for layers, tokens in wanted.items()
         for place, case in zip(tokens, Case.of_each(list(tokens.values()), layers, settings), strict=True)
     }
 
-    def judged(place: int, profile: Profile) -> Judged:
-        facts = Facts(messages[place], profile, *scored[profile.layers, place])
+    def judged(place: int, user: str) -> Judged:
+        facts = Facts(messages[place], profiles[user], *scored[counted[user], place])
         return Judged(decide(facts), facts)
 
-    return [{user: judged(place, profiles[user]) for user in each.users} for place, each in enumerate(messages)]
+    return [{user: judged(place, user) for user in each.users} for place, each in enumerate(messages)]
 
 
 def judge_tokens(tokens: Tokens, layers: Layers, settings: Scoring) -> Judgement:

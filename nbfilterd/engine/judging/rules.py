@@ -3,25 +3,16 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from nbfilterd.common.domain import SHARED, Judgement, Reason, Verdict
-from nbfilterd.engine.judging.facts import Facts, Profile, ReadMessage
-from nbfilterd.mail.excerpt import Excerpt
+from nbfilterd.engine.judging.facts import Facts
 from nbfilterd.mail.replies import answered_ids
-from nbfilterd.model.model import Layers
-from nbfilterd.scoring import svm
 from nbfilterd.scoring.case import Case, Score
-from nbfilterd.scoring.scorers import SCORERS
+from nbfilterd.scoring.personal import near_copy_label
 from nbfilterd.store import sent
 
 _CONTRADICTIONS = ((Verdict.SPAM, Verdict.HAM), (Verdict.HAM, Verdict.SPAM))
 _MOST_CAUTION = 3.0
 _LOPSIDED_CAUTION = 1.2
-_MANY_OWN_SPAM = 200
-_MOSTLY_THE_SAME = 0.5
-_FEW_WORDS = 10
-"""With fewer, as in mail that is only an image and a link, likeness goes by all of the clues."""
 
 
 Ruling = tuple[Verdict, Reason] | None
@@ -34,6 +25,13 @@ def untrained(facts: Facts, verdict: Verdict) -> Ruling:
     )
 
 
+def personal(facts: Facts, verdict: Verdict) -> Ruling:
+    label = near_copy_label(facts.message.tokens, facts.profile.layers)
+    if label is None:
+        return None
+    return Verdict(label), Reason.SCORE if verdict is Verdict(label) else Reason.PERSONAL
+
+
 def disagree(facts: Facts, verdict: Verdict) -> Ruling:
     settings = facts.case.settings
     verdicts = verdict, settings.cutoffs.verdict(facts.case.robinson.i)
@@ -41,7 +39,7 @@ def disagree(facts: Facts, verdict: Verdict) -> Ruling:
 
 
 def young(facts: Facts, verdict: Verdict) -> Ruling:
-    is_held_back = verdict is Verdict.SPAM and (_is_too_young(facts.case, facts.score) or _is_overreach(facts.case))
+    is_held_back = verdict is Verdict.SPAM and _is_too_young(facts.case, facts.score)
     return (Verdict.UNSURE, Reason.YOUNG) if is_held_back else None
 
 
@@ -53,7 +51,7 @@ def reply(facts: Facts, verdict: Verdict) -> Ruling:
     return (Verdict.UNSURE, Reason.REPLY) if is_reply else None
 
 
-RULES: tuple[Callable[[Facts, Verdict], Ruling], ...] = (untrained, disagree, young, reply)
+RULES: tuple[Callable[[Facts, Verdict], Ruling], ...] = (untrained, personal, disagree, young, reply)
 
 
 def decide(facts: Facts) -> Judgement:
@@ -68,28 +66,7 @@ def _is_too_young(case: Case, score: Score) -> bool:
     caution = _caution(layers.spam, layers.ham)
     if case.settings.scorer not in ("combined", "svm"):
         return caution > _LOPSIDED_CAUTION  # the other scores are as sure when wrong as when right
-    if (own := layers.own) is not None and own.spam:  # the shared ham may be nothing like this user's
-        caution = max(caution, _caution(own.spam, own.ham) * own.spam / (own.spam + _MANY_OWN_SPAM))
     return Score.of_log_odds(score.rank - caution).value < case.settings.cutoffs.spam
-
-
-def _is_overreach(case: Case) -> bool:
-    """Whether spam rests on a user's lessons that cannot bear it.
-
-    Until they have taught ham too, whatever all their mail has in common counts as spam. So their lessons may then send
-    to Spam only mail that is much like them.
-    """
-    (shared, own), least = case.layers, case.settings.min_lessons
-    if own is None or own.ham >= least or not own.spam or min(shared.spam, shared.ham) < least:
-        return False
-    tokens = case.tokens
-    keys = np.unique(tokens.words) if len(tokens.words) >= _FEW_WORDS else tokens.clues
-    rarity = 1 / np.sqrt(1 + shared.counts(keys).sum(axis=1))
-    if rarity @ (own.counts(keys)[:, 0] > 0) >= _MOSTLY_THE_SAME * rarity.sum() or svm.insists_on_spam(own, tokens):
-        return False
-    alone = Case.of(tokens, Layers(shared), case.settings)
-    facts = Facts(ReadMessage(Excerpt(), tokens), Profile(alone.layers), alone, SCORERS[case.settings.scorer](alone))
-    return decide(facts).verdict is not Verdict.SPAM
 
 
 def _caution(spam: int, ham: int) -> float:

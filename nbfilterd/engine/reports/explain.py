@@ -81,7 +81,7 @@ def explain_privately(engine: Engine, message: bytes | Excerpt, user: str, most:
     much as the message's verdict header. Pass only mail that the user was sent, never text that they can vary.
     """
     case, spellings, whole = _judge(engine, message, user, None, own_only=False)
-    own = case.layers.own
+    own = engine.models.current(user).layers.own
     parts = _parts(Case.of(case.tokens, Layers(own), case.settings), spellings, most) if own else []
     log_odds = round(whole.log_odds, 2)
     shared = Contribution(Kind.SHARED, "the shared model", log_odds - sum(part.weight for part in parts))
