@@ -16,7 +16,8 @@ NOTICE = "<!-- Written by `make docs`. Change the code's descriptions, not this 
 CONFIG_INTRODUCTION = """\
 The config is TOML, in UTF-8. It is the file that `--config` or `NBFILTERD_CONFIG` names, else
 `/etc/nbfilterd/config.toml` if that exists. Every table is optional, and an unknown key is an error. A key that names
-a file may start with `~`, and is otherwise relative to the config file. [config/config.toml](../config/config.toml) is
+a file may start with `~`, and is otherwise relative to the config file. A number above two thousand million, or a
+time above a million seconds, counts as that much. [config/config.toml](../config/config.toml) is
 a commented example."""
 COMMANDS_INTRODUCTION = """\
 The exit status is 0 when the command worked, whatever the verdict; 1 for a fault that you can mend; 2 for a wrong

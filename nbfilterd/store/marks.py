@@ -4,9 +4,10 @@ import time
 from enum import StrEnum
 from typing import TypeVar
 
-from msgspec import Struct, msgpack, structs
+from msgspec import MsgspecError, Struct, msgpack, structs
 from sqlalchemy import Connection, select
 
+from nbfilterd.common import log
 from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import leases, marks
 
@@ -36,7 +37,16 @@ class AccountState(Struct, frozen=True):
 
 def load(connection: Connection, user: str, name: str, kind: type[T]) -> T | None:
     value = connection.execute(select(marks.c.value).where(marks.c.name == name, marks.c.user == user)).scalar()
-    return None if value is None else msgpack.decode(value, type=kind)
+    return None if value is None else _decoded(value, kind)
+
+
+def _decoded(value: bytes, kind: type[T]) -> T | None:
+    """A damaged mark counts as none: its watcher then begins again, as on its first day."""
+    try:
+        return msgpack.decode(value, type=kind)
+    except MsgspecError as fault:
+        log.warning("mark-dropped", kind=kind.__name__, cause=fault)
+        return None
 
 
 def save(connection: Connection, user: str, name: str, value: object) -> None:
@@ -62,5 +72,5 @@ def account_states(connection: Connection) -> list[AccountState]:
     values = connection.execute(select(marks.c.value).where(marks.c.name.startswith(_STATE)).order_by(marks.c.name))
     return [
         state if account_lease(state.account) in held else structs.replace(state, activity=Activity.STOPPED)
-        for state in (msgpack.decode(value, type=AccountState) for value in values.scalars())
+        for state in filter(None, (_decoded(value, AccountState) for value in values.scalars()))
     ]

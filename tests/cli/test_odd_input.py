@@ -5,6 +5,7 @@ import json
 import pytest
 
 from nbfilterd.config import load_config
+from nbfilterd.store import marks
 from tests.support import mail
 
 
@@ -80,3 +81,10 @@ def test_a_bad_row_is_named_and_nothing_is_imported(any_site, table, column, val
     said = any_site.run("db", "import", "--replace", input="\n".join(map(json.dumps, lines)), expect=1).stderr
     assert ("twice" if column == "identity" else "line ") in said
     assert any_site.lessons() == (2, 2)
+
+
+def test_a_damaged_mark_counts_as_none(engine):
+    with engine.store.writing() as connection:
+        marks.save(connection, "ada", "imap state ada", ["not", "a", "state"])
+        assert marks.account_states(connection) == []
+        assert marks.load(connection, "ada", "imap state ada", marks.AccountState) is None
