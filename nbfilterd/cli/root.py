@@ -27,6 +27,8 @@ COMMANDS = {
     "sort": ("sort", "Sort an IMAP account once."),
     "authorize": ("sort", "Sign an IMAP account in with OAuth2."),
     "stats": ("stats", "Show a model's lessons and error rates."),
+    "trace": ("trace", "Say where recent mail went, and why."),
+    "settings": ("settings", "Show or change a user's settings."),
     "history": ("history", "List lessons."),
     "undo": ("history", "Take back recent lessons."),
     "web-link": ("web_link", "Print a sign-in link for the review page."),

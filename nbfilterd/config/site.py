@@ -41,6 +41,12 @@ class Storage(Section, frozen=True):
         int, Meta(ge=1, description="How long the filter remembers where it saw a message, and what a user sent.")
     ] = 1095
     max_placements: Annotated[int, Meta(ge=100, description="The most such records for each user.")] = 200_000
+    trace_days: Annotated[
+        int, Meta(ge=0, description="How long `trace` can find a delivery. With 0, none is recorded.")
+    ] = 30
+    max_traces: Annotated[
+        int, Meta(ge=1, description="The most deliveries for `trace`, of all users together. The oldest go.")
+    ] = 200_000
     backups: Annotated[int, Meta(ge=1, description="How many backups to keep in the store's backup folder.")] = 7
 
 

@@ -25,7 +25,6 @@ from nbfilterd.engine.upkeep.rebuild import wanted_tokenizer
 
 MAX_OPEN_FILES = 65_536
 
-_SAVE_COUNTS_SECONDS = 2
 _MEASURE_SECONDS = 30
 _EXPIRE_SECONDS = 3600
 _FIRST_EXPIRY_SECONDS = 60
@@ -84,7 +83,6 @@ class _Daemon:
         await asyncio.gather(*self._chores, return_exceptions=True)
         with suppress(TimeoutError):
             async with asyncio.timeout(_LAST_SAVE_SECONDS):
-                await self._service.save_counts()
                 await self._service.recorder.save()
         await self._pool.close()
         self._service.engine.store.close()
@@ -98,7 +96,7 @@ class _Daemon:
         pool.start()
         parts = doors_of(service.config)
         await self._parts.match(parts)
-        self._begin(upkeep.every(_SAVE_COUNTS_SECONDS, service.save_counts))
+        self._begin(service.refiler.run())
         self._begin(upkeep.every(recorder.SAVE_SECONDS, service.recorder.save, first_after=0))
         self._begin(upkeep.every(_MEASURE_SECONDS, partial(upkeep.measure_store, service.engine), first_after=0))
         self._begin(upkeep.every(_EXPIRE_SECONDS, partial(upkeep.expire_lessons, pool), _FIRST_EXPIRY_SECONDS))

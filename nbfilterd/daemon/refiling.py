@@ -1,47 +1,95 @@
-"""Move a message for the review page, in whichever of its user's mailboxes the daemon can reach. Blocking."""
+"""Carry out the moves that have been asked for, in whichever mailboxes this daemon can reach.
 
+Each user's are made in a thread of their own, so a server that hangs holds up nobody else's, and no page.
+"""
+
+import asyncio
+import threading
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
-from nbfilterd.common.domain import SHARED, NbfilterdError, Role
+from nbfilterd.common.domain import SHARED, StoreUnavailable
 from nbfilterd.config import Config
 from nbfilterd.config.doors import Relay
-from nbfilterd.config.mailboxes import MaildirWatch
 from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.daemon.doors import doors_of
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.deliveries import moves
+from nbfilterd.engine.placements.lease import LeaseLost
+
+MAX_USERS_AT_ONCE = 32
+_LOOK_SECONDS = 1.0
 
 
-def refile(engine: Engine, user: str, identity: bytes, role: Role) -> bool | None:
-    """Whether it was found; None if there is nowhere to look. One mailbox's fault is raised only if no other has it."""
-    from nbfilterd.doors import (
-        imap,
-        maildir,  # each costs memory, which a daemon without them is spared
-    )
+class Refiler:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._busy: set[str] = set()
+        self._news = asyncio.Event()
 
-    config = engine.config
-    attempts = [
-        *(partial(imap.refile, engine, account) for account in config.imap if config.users.name(account.name) == user),
-        *(partial(maildir.refile, engine, MaildirWatch(path), owner) for path, owner in _maildirs(config, user)),
-    ]
-    if config.scoring.observe or not attempts:
-        return None
-    faults = []
-    for attempt in attempts:
+    def wake(self) -> None:
+        """Look for requests now. Those of other processes are found within a second."""
+        self._news.set()
+
+    def can_reach(self, user: str) -> bool:
+        """Blocks."""
+        return bool(mailboxes_of(self._engine, user))
+
+    async def run(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), _LOOK_SECONDS)
+            self._news.clear()
+            with suppress(StoreUnavailable):
+                await asyncio.to_thread(self._begin, asyncio.get_running_loop())
+
+    def _begin(self, loop: asyncio.AbstractEventLoop) -> None:
+        for user in moves.due_users(self._engine):
+            is_due = user not in self._busy and len(self._busy) < MAX_USERS_AT_ONCE
+            if is_due and (mailboxes := mailboxes_of(self._engine, user)):
+                self._busy.add(user)
+                threading.Thread(target=self._work, args=(user, mailboxes, loop), name="refiling", daemon=True).start()
+
+    def _work(self, user: str, mailboxes: list[moves.Opener], loop: asyncio.AbstractEventLoop) -> None:
         try:
-            if attempt(identity, role):
-                return True
-        except NbfilterdError as fault:
-            faults.append(fault)
-    if faults:
-        raise faults[0]
-    return False
+            moves.carry_out(self._engine, user, mailboxes)
+        except (StoreUnavailable, LeaseLost):
+            return
+        finally:
+            self._busy.discard(user)
+        with suppress(RuntimeError):  # the daemon has stopped
+            loop.call_soon_threadsafe(self.wake)  # more may have been asked for meanwhile
 
 
-def _maildirs(config: Config, user: str) -> list[tuple[str, str]]:
-    """Each path that is delivered to or watched, and the name under which it knows the user."""
+def mailboxes_of(engine: Engine, user: str) -> list[moves.Opener]:
+    """Each door is imported only if it is needed, as it costs memory."""
+    config = engine.config
+    found: list[moves.Opener] = []
+    if config.scoring.observe or config.users.is_opted_out(user):
+        return found
+    if config.imap:
+        from nbfilterd.doors.imap import refiling as imap
+
+        found += [partial(imap.opened, engine, each) for each in config.imap if config.users.name(each.name) == user]
+    if maildirs := _maildirs(config, user):
+        from nbfilterd.doors.maildir import refiling as maildir
+
+        found += [partial(maildir.opened, each, config.folders) for each in maildirs]
+    return found
+
+
+def _maildirs(config: Config, user: str) -> list[Path]:
+    """Those that are delivered to or watched."""
     owners = {config.maildir.watch: user} if config.maildir else {}
     for relay in (part.settings for part in doors_of(config).values()):
         if isinstance(relay, Relay) and isinstance(relay.destination, MaildirPath):
             address = user if "{domain}" in relay.deliver else user.rpartition("@")[0] or user
             owners[relay.deliver.removeprefix("maildir:")] = config.users.name(address)
-    return [(path, owner if "{local}" in path else SHARED) for path, owner in owners.items()]
+    found = {
+        maildir
+        for path, owner in owners.items()
+        for address, maildir in MaildirPath("watch", path).existing()
+        if config.users.name(address) == (owner if "{local}" in path else SHARED)
+    }
+    return sorted(found)

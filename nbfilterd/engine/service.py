@@ -3,11 +3,13 @@
 Entering it binds or starts; leaving it stops taking mail and finishes the mail in hand.
 """
 
+from collections.abc import Iterable
 from typing import Protocol
 
 from nbfilterd.common.domain import Envelope, Judgement
 from nbfilterd.config import Config
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.deliveries.record import Copy
 
 
 class Service(Protocol):
@@ -24,6 +26,12 @@ class Service(Protocol):
 
         Never raises: on any failure, or past the deadline, the answer has `reason=error`.
         """
+
+    async def judge_copies(self, raw: bytes, envelope: Envelope, door: str) -> list[Copy | None]:
+        """As `judge`, for a door whose mail may yet be deferred or refused. It must `record` the copies itself."""
+
+    def record(self, copies: Iterable[Copy]) -> None:
+        """Count them, and keep them for `trace` and the review page. Waits for nothing."""
 
     async def is_healthy(self) -> bool:
         """Whether a message could be scored just now."""

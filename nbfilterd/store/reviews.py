@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import (
-    ColumnElement,
     Connection,
     Select,
     and_,
@@ -13,21 +12,21 @@ from sqlalchemy import (
     delete,
     exists,
     func,
+    or_,
     select,
 )
 
 from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import SHARED, Reason, Verdict
+from nbfilterd.common.domain import SHARED, Reason, Role, Verdict
+from nbfilterd.common.searching import search_words
 from nbfilterd.store.queries import upsert
-from nbfilterd.store.schema import lessons, reviews
+from nbfilterd.store.schema import deliveries, lessons, reviews, stays
+from nbfilterd.store.stays import Mover
 
 Query = TypeVar("Query", bound="Select[*tuple[Any, ...]]")
 
 SECRET = "sign-in secret"
 """The name of the setting that holds it."""
-
-MAX_SEARCH_WORDS = 20
-_MOST_ERASED_AT_ONCE = 5000  # lessons wait for the write lock meanwhile
 
 
 class Record(NamedTuple):
@@ -58,6 +57,30 @@ class Census(NamedTuple):
 _RECORDS = select(*[reviews.c[name] for name in Record._fields])
 _IS_TAUGHT = exists().where(lessons.c.user == reviews.c.user, lessons.c.identity == reviews.c.identity)
 _IS_WAITING = and_(reviews.c.verdict == Verdict.UNSURE, ~_IS_TAUGHT)
+
+
+def _about_it(table: Any) -> Any:
+    return exists().where(table.c.identity == reviews.c.identity, table.c.user == reviews.c.user)
+
+
+_IS_UNANSWERED = and_(reviews.c.verdict == Verdict.UNSURE, ~_about_it(lessons))
+_IS_UNWATCHED = ~_about_it(stays)
+_LIES_THERE = _about_it(stays).where(stays.c.left_at + 0 == None)  # noqa: E711 - the sum keeps SQLite off the wrong index
+_IN_UNSURE = stays.c.role == Role.UNSURE
+_LEFT_IN_INBOX = and_(stays.c.role == Role.INBOX, stays.c.mover != Mover.FILTER)
+_WAS_FILED = _about_it(deliveries).where(deliveries.c.folder.not_in(["", "INBOX"]))
+
+IS_WAITING = and_(_IS_UNANSWERED, or_(_IS_UNWATCHED, _LIES_THERE.where(or_(_IN_UNSURE, _LEFT_IN_INBOX))))
+"""For a decision: it has no lesson, and has not been deleted or put away."""
+
+IS_IN_UNSURE = and_(_IS_UNANSWERED, or_(_LIES_THERE.where(_IN_UNSURE), and_(_IS_UNWATCHED, _WAS_FILED)))
+"""It waits in the unsure folder, for all that is known."""
+
+
+def of_messages(connection: Connection, user: str, identities: Iterable[bytes]) -> list[Record]:
+    of_user = _RECORDS.where(reviews.c.user + "" == user)  # by identity, and not through all that the user has
+    found = (connection.execute(of_user.where(reviews.c.identity.in_(batch))) for batch in batches(identities))
+    return [_record(row) for rows in found for row in rows]
 
 
 def save(connection: Connection, host: str, records: Iterable[Record]) -> None:
@@ -99,33 +122,13 @@ def remove(connection: Connection, user: str, identities: Iterable[bytes]) -> in
     return sum(connection.execute(of_user.where(reviews.c.identity.in_(each))).rowcount for each in batches(identities))
 
 
-def expired(connection: Connection, since: float, most: int) -> ColumnElement[bool]:
-    """The records that are too old, or too many."""
-    times = select(reviews.c.seen_at).order_by(reviews.c.seen_at.desc())
-    return reviews.c.seen_at <= max(since, connection.execute(times.offset(most).limit(1)).scalar() or 0)
-
-
-def kept_by(connection: Connection, host: str) -> ColumnElement[bool]:
-    """Other machines may still have review on. A SQLite file is one machine's, though a container's name changes."""
-    return reviews.c.seen_at > 0 if connection.dialect.name == "sqlite" else reviews.c.host == host
-
-
-def has_any(connection: Connection, which: ColumnElement[bool]) -> bool:
-    return connection.execute(select(reviews.c.seen_at).where(which).limit(1)).first() is not None
-
-
-def erase_some(connection: Connection, which: ColumnElement[bool]) -> None:
-    times = select(reviews.c.seen_at).where(which).order_by(reviews.c.seen_at).limit(_MOST_ERASED_AT_ONCE)
-    connection.execute(delete(reviews).where(which, reviews.c.seen_at.in_(times)))
-
-
 def _within(query: Query, scope: Scope) -> Query:
     query = query.where(reviews.c.seen_at >= scope.since)
     if scope.user != SHARED:
         query = query.where(reviews.c.user == scope.user)
     if scope.verdict:
         query = query.where(reviews.c.verdict == scope.verdict)
-    words = scope.search.casefold().split()[:MAX_SEARCH_WORDS]
+    words = search_words(scope.search)
     return query.where(*[reviews.c.searched.contains(word, autoescape=True) for word in words])
 
 

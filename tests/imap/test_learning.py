@@ -5,16 +5,14 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from nbfilterd.common.domain import NbfilterdError, Role
-from nbfilterd.doors import imap
+from nbfilterd.common.domain import Role
 from nbfilterd.engine.placements import tracker
-from nbfilterd.mail.identity import identity
-from nbfilterd.store import activity
 from nbfilterd.store.placements import placements
 from tests.support.dovecot import dovecot
 from tests.support.imap_proxy import ImapProxy
 from tests.support.mail import ham, spam, unfamiliar
 from tests.support.mailbox import Mailbox
+from tests.support.moving import refile
 
 SPAM, HAM = "spam correction", "ham correction"
 STAMPED_SPAM = "X-Nbfilterd: spam; score=0.9990; robinson=0.9990; reason=score\n"
@@ -33,8 +31,7 @@ def test_moves_into_and_out_of_spam_are_lessons(box):
     box.sort()
     assert box.learned(**mail) == {"missed": SPAM, "rescued": HAM, "filed": HAM, "bad": SPAM, "good": HAM}
     assert box.where(mail["rescued"]) == box.where(mail["good"]) == ["INBOX"]
-    with box.site.engine().store.reading() as connection:
-        kinds = dict(connection.execute(activity.activity.select().with_only_columns(*activity.activity.c[2:])).all())
+    kinds = box.site.stats(box.user)["corrections"]
     assert kinds == {"spam_judged_ham": 1, "ham_judged_spam": 2, "spam_judged_unsure": 1, "ham_judged_unsure": 1}
 
 
@@ -190,12 +187,11 @@ def test_a_refiled_message_stays_and_teaches_nothing_more(box):
     box.deliver(spam(), unfamiliar())
     box.sort()
     engine = box.site.engine()
-    account = engine.config.account(box.user)
-    assert imap.refile(engine, account, identity(spam()), Role.ORDINARY)
-    assert imap.refile(engine, account, identity(unfamiliar()), Role.SPAM)
-    assert imap.refile(engine, account, identity(unfamiliar()), Role.SPAM)
-    assert imap.refile(engine, account, identity(unfamiliar()), Role.UNSURE)
-    assert not imap.refile(engine, account, identity(ham()), Role.SPAM)
+    assert not refile(engine, box.user, spam(), Role.ORDINARY)
+    assert not refile(engine, box.user, unfamiliar(), Role.SPAM)
+    assert not refile(engine, box.user, unfamiliar(), Role.SPAM)
+    assert not refile(engine, box.user, unfamiliar(), Role.UNSURE)
+    assert not refile(engine, box.user, ham(), Role.SPAM)
     box.sort("--existing")
     assert (box.where(spam()), box.where(unfamiliar()), box.learned()) == (["INBOX"], ["Unsure"], {})
 
@@ -207,7 +203,6 @@ def test_a_refiling_that_was_cut_short_is_finished_by_the_next_pass(box):
         box.configure(port=proxy.port)
         engine = box.site.engine()
         proxy.trap("UID COPY", executed=True, cut=True)
-        with pytest.raises(NbfilterdError):
-            imap.refile(engine, engine.config.account(box.user), identity(unfamiliar()), Role.SPAM)
+        assert "IMAP account" in refile(engine, box.user, unfamiliar(), Role.SPAM)
         box.sort()
     assert (box.where(unfamiliar()), box.learned()) == (["Junk"], {})

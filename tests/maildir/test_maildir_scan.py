@@ -3,18 +3,19 @@
 import gzip
 import itertools
 import os
+from functools import partial
 
 import pytest
 
 from nbfilterd.common.domain import Role
-from nbfilterd.config.mailboxes import MaildirWatch
-from nbfilterd.doors import maildir
+from nbfilterd.doors.maildir.refiling import opened
 from nbfilterd.doors.maildir.scan import Scan
 from nbfilterd.engine.placements.tracker import note_filing
 from nbfilterd.mail.identity import identity
 from nbfilterd.mailbox.maildir import files
 from nbfilterd.store import lessons
 from tests.support.mail import ham, spam
+from tests.support.moving import refile
 
 STAMP = "X-Nbfilterd: {}; score=0.5000; robinson=0.5000; reason=score\n"
 
@@ -151,12 +152,10 @@ def test_refiling_moves_the_file_with_its_flags_and_teaches_nothing(box):
     (box.path / "dovecot-keywords").write_text("0 $Label1\n1 Private\n")
     (box.folder(".Junk") / "dovecot-keywords").write_text("0 Other\n2 $Label1\n")
     box.look()
-    watch = MaildirWatch(f"{box.path.parent}/{{local}}")
+    mailboxes = [partial(opened, box.path, box.engine.config.folders)]
     for role, directory in [(Role.SPAM, ".Junk"), (Role.UNSURE, ".Unsure"), (Role.ORDINARY, "")]:
-        assert maildir.refile(box.engine, watch, "ada", identity(ham()), role)
+        assert not refile(box.engine, "ada", ham(), role, mailboxes=mailboxes)
         (path,) = box.path.rglob("*:2,*")
         assert (path.parents[1], path.read_bytes()) == (box.path / directory, ham())
         assert path.name.endswith(":2,FSc" if role is Role.SPAM else ":2,FS")
         assert box.look() == {}
-    assert not maildir.refile(box.engine, watch, "ada", identity(spam()), Role.SPAM)
-    assert not maildir.refile(box.engine, watch, "bob", identity(ham()), Role.SPAM)

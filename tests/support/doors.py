@@ -12,6 +12,7 @@ import uvloop
 from nbfilterd.common.domain import FAILED, Judgement, Reason, Verdict
 from nbfilterd.config import Config
 from nbfilterd.doors import milter, smtp, spamd
+from nbfilterd.engine.deliveries.record import copies_of, summarise
 from nbfilterd.engine.judging.recipients import judged_as
 from nbfilterd.mailbox.folders import with_folder
 from tests.support.servers import free_ports
@@ -40,6 +41,14 @@ class ScriptedService:
 
     def __init__(self, config):
         self.config, self.judged, self.release = config, [], threading.Event()
+        self.recorded = []
+
+    async def judge_copies(self, raw, envelope, door):
+        judgements = await self.judge(raw, envelope, door)
+        return copies_of(summarise(raw, None, self.config), envelope, door, judgements, self.config)
+
+    def record(self, copies):
+        self.recorded += copies
 
     async def judge(self, raw, envelope, door):
         self.envelope, names = envelope, judged_as(envelope, self.config.users)

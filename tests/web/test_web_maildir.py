@@ -5,9 +5,8 @@ import smtplib
 import pytest
 
 from nbfilterd.common.domain import Role
-from nbfilterd.daemon.refiling import refile
-from nbfilterd.mail.identity import identity
 from tests.support import mail
+from tests.support.moving import refile
 from tests.support.servers import free_ports
 from tests.support.web import serving
 
@@ -42,12 +41,12 @@ def test_delivered_mail_moves_and_the_watch_learns_nothing_twice(site, tmp_path)
         ("{local}", "ada", "", True),
         ("everybody", "everybody", "", True),
         ("{local}", "bob", "", False),
-        ("{local}", "ada", "[scoring]\nobserve = true", None),
+        ("{local}", "ada", "[scoring]\nobserve = true", False),
     ],
 )
 def test_which_maildirs_are_within_reach(site, tmp_path, template, maildir, more, moved):
     maildir = tmp_path / "mail" / maildir
     mail.write_folder(maildir / "cur", [mail.spam()])
     site.configure(f"{more}\n[lmtp]\ndeliver = 'maildir:{tmp_path}/mail/{template}'")
-    assert refile(site.engine(), "ada@example.test", identity(mail.spam()), Role.SPAM) is moved
+    refile(site.engine(), "ada@example.test", mail.spam(), Role.SPAM)
     assert folders_holding_mail(maildir) == [".Spam" if moved else maildir.name]

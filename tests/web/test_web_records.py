@@ -9,10 +9,13 @@ import pytest
 from msgspec.structs import replace
 
 from nbfilterd.common.domain import DAY, SHARED, Judgement, Label, Reason, StoreUnavailable, Verdict
+from nbfilterd.config import Config
 from nbfilterd.config.web import Web
 from nbfilterd.daemon import recorder
 from nbfilterd.daemon.recorder import Recorder
+from nbfilterd.engine.deliveries.record import Copy, _record, summarise
 from nbfilterd.engine.reports import review
+from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.reader import read_excerpt
 from nbfilterd.store import reviews
@@ -21,11 +24,17 @@ from tests.support import mail
 from tests.support.daemon import Site
 from tests.support.web import serving
 
+HAM = Judgement(Verdict.HAM, Reason.SCORE)
+
 
 def record(subject, verdict="ham", user="ada", age=0.0, score=0.5, sender="someone@example.test"):
     raw = mail.message(subject, sender=sender)
-    made = review.record_of(user, raw, read_excerpt(raw), Judgement(Verdict(verdict), Reason.SCORE, score))
-    return made._replace(seen_at=time.time() - age)
+    return _record(copy_of(raw, user, Judgement(Verdict(verdict), Reason.SCORE, score), age))
+
+
+def copy_of(raw, user="ada", judgement=HAM, age=0.0):
+    message = summarise(raw, read_excerpt(raw), Config(web=Web(review=True)))
+    return Copy(message, user, judgement, time.time() - age, "milter", "", "", is_filed=True)
 
 
 def keep(engine, *records, host="here"):
@@ -48,8 +57,11 @@ def recording(engine, **keys):
 
 
 def save(recorder, *records):
-    for each in records:
-        recorder.add(each)
+    recorder._trimmer._reviews_at = 0
+    recorder.add(
+        copy_of(mail.message(Excerpt.unpack(each.excerpt).header("subject")), age=time.time() - each.seen_at)
+        for each in records
+    )
     asyncio.run(recorder.save())
 
 
@@ -133,7 +145,7 @@ def test_forget_leaves_no_trace_of_a_message_that_was_never_learned(site):
 def test_a_click_teaches_what_the_whole_message_would(site, tmp_path):
     raw, twin = mail.unfamiliar(), Site(tmp_path / "twin").train()
     engine = site.train().engine()
-    keep(engine, review.record_of("ada", raw, read_excerpt(raw), engine.classify(raw, "ada")))
+    keep(engine, _record(copy_of(raw, "ada", engine.classify(raw, "ada"))))
     for label in (Label.HAM, Label.SPAM):
         review.teach(engine, review.find(engine, "ada", identity(raw), 0), label)
         twin.run("learn", f"--{label}", "--user", "ada", input=raw)

@@ -12,21 +12,20 @@ from nbfilterd.daemon import logs
 from nbfilterd.daemon.workers import wire
 from nbfilterd.daemon.workers.freshness import Freshness
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.deliveries.record import Summary, summarise
 from nbfilterd.engine.judging import pipeline
 from nbfilterd.engine.judging.pipeline import Mail
-from nbfilterd.engine.reports.review import Record, record_of
 
 
 class ScoreRequest(NamedTuple):
     users: tuple[str, ...] = (SHARED,)
     envelope: Envelope = Envelope()
     lessons_taught: int = 0  # by the daemon so far: a change means that the models have moved
-    wants_record: bool = False  # for the review page
 
 
 class Scored(NamedTuple):
     judgement: Judgement
-    record: Record | None
+    message: Summary
 
 
 class Configure(NamedTuple):
@@ -93,7 +92,7 @@ class _Scorer:
                 answers[user] = Failure(WorkerError(str(fault) or "the store does not answer"))
         if profiles:
             (message,) = pipeline.read([Mail(raw, tuple(profiles), request.envelope)], models.tokenizer)
+            summary = summarise(raw, message.excerpt, self._config)
             for user, (judgement, _) in pipeline.judge([message], profiles, self._config.scoring)[0].items():
-                record = record_of(user, raw, message.excerpt, judgement) if request.wants_record else None
-                answers[user] = Scored(judgement, record)
+                answers[user] = Scored(judgement, summary)
         return answers

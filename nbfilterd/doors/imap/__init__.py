@@ -11,11 +11,10 @@ from nbfilterd.common.domain import Verdict
 from nbfilterd.config.mailboxes import Folders, ImapAccount
 from nbfilterd.doors.imap.connect import check_settings, clear_errors, connected
 from nbfilterd.doors.imap.layout import INBOX, Layout
-from nbfilterd.doors.imap.refiling import refile
 from nbfilterd.doors.imap.runner import AccountThread, Shutdown
 from nbfilterd.engine.service import Service
 
-__all__ = ["check", "refile", "serve"]
+__all__ = ["check", "serve"]
 
 _START_SECONDS = 3
 """The daemon is ready once every account has been looked at, or has had this long to."""

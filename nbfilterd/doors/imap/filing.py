@@ -17,6 +17,7 @@ from nbfilterd.engine.core import Engine
 from nbfilterd.engine.placements.marks import Filing
 from nbfilterd.engine.placements.rule import Sighting
 from nbfilterd.engine.placements.tracker import moves_in_hand
+from nbfilterd.engine.preferences import UnsurePlace, unsure_place
 
 RETRY_SECONDS = 60
 """How soon a move that the server refused, as for quota, is tried again."""
@@ -43,7 +44,7 @@ class Filer:
         filings, moves = [], []
         for verdict, group in groupby(sorted(judged, key=_verdict), _verdict):
             sightings, bound_for = [seen for seen, _ in group], None
-            if verdict and not self._engine.config.scoring.observe and len(self._progress.moves) < MAX_WAITING_MOVES:
+            if verdict and self.is_moved(verdict) and len(self._progress.moves) < MAX_WAITING_MOVES:
                 try:
                     if (target := self._layout.provide(verdict)).name != INBOX:
                         place = target.name, *self._client.status(target.name)[:2]
@@ -55,6 +56,11 @@ class Filer:
         self._progress.moves += moves
         commit(filings)
         return self._attempt(moves, lambda group: mover.carry_out(self._client, group))
+
+    def is_moved(self, verdict: Verdict) -> bool:
+        """A judgement's own folder is no guide here, as it comes from [folders], which an account may replace."""
+        is_kept = verdict is Verdict.UNSURE and unsure_place(self._engine, self._user) is UnsurePlace.INBOX
+        return not (is_kept or self._engine.config.scoring.observe)
 
     @property
     def has_moves_to_resume(self) -> bool:

@@ -7,6 +7,7 @@ die at any point. After any exception, make a new Observer.
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from msgspec import msgpack
 
@@ -16,9 +17,11 @@ from nbfilterd.config.mailboxes import ImapAccount
 from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.faults import Refused, Spot
 from nbfilterd.doors.imap.follow import Follower
-from nbfilterd.doors.imap.layout import INBOX, Folder, Layout
+from nbfilterd.doors.imap.layout import INBOX, Folder, Layout, decoded
 from nbfilterd.doors.imap.progress import Progress
+from nbfilterd.doors.imap.spots import located, still_there
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.deliveries.whereabouts import Whereabouts
 from nbfilterd.engine.placements.marks import Filing, Mark
 from nbfilterd.engine.placements.rule import Event, Sighting
 from nbfilterd.engine.placements.tracker import MoveTracker
@@ -38,6 +41,9 @@ class Observer:
     def __init__(self, account: ImapAccount, engine: Engine, client: ImapClient, check_in: Callable[[], None]) -> None:
         self._engine, self._client, self._check_in = engine, client, check_in
         self.user = engine.config.users.name(account.name)
+        self._whereabouts = partial(Whereabouts, engine, self.user, account.name)
+        self._noted: dict[str, object] = {}  # each folder's state when its departures were last noted
+        self._noted_folders: set[str] = set()
         self.layout = Layout(client, account.folders or engine.config.folders)
         self._mark = Mark(engine, self.user, f"imap progress {account.name.lower()}", Progress)
         self.progress = self._mark.load() or Progress(looked_at=int(time.time()))
@@ -119,15 +125,22 @@ class Observer:
         for folder in self.follower.changed_folders(everywhere=everywhere):
             with suppress(Refused):
                 was_busy |= self._step(folder, tracker)
+        if self._noted_folders != self.layout.folders.keys():
+            self._whereabouts().note_folders([decoded(name) for name in self.layout.folders])
+            self._noted_folders = set(self.layout.folders)
         return was_busy
 
     def _step(self, folder: Folder, tracker: MoveTracker[Spot]) -> bool:
         """Deal with some of what is new in a folder. True if there was any."""
         self._check_in()
+        whereabouts = self._whereabouts()
         follower, status = self.follower, self._client.open(folder.name)
         if follower.is_renumbered(folder.name, status):
             follower.reshape()
             return True
+        if self._noted.get(folder.name) != status:
+            whereabouts.note_departures(decoded(folder.name), partial(still_there, self._client))
+            self._noted[folder.name] = status
         cursor = self.progress.cursors[folder.name]
         waiting = follower.new_uids(folder.name, status)
         count = len(waiting) if folder.role is Role.SENT else MESSAGES_PER_STEP
@@ -149,7 +162,9 @@ class Observer:
 
     def _read(self, folder: Folder, uids: list[int], tracker: MoveTracker[Spot], advance: Callable[[], None]) -> bool:
         if folder.role is not Role.SENT:
-            return self._take(self.follower.sightings(folder.name, uids), tracker, advance)
+            sightings = self.follower.sightings(folder.name, uids)
+            self._whereabouts().note_arrivals([located(seen) for seen in sightings])
+            return self._take(sightings, tracker, advance)
         tracker.note_sent(self._client.message_ids(uids))
         advance()
         return True
@@ -166,6 +181,7 @@ class Observer:
                         self._check_in()
                         found += self.follower.sightings(name, batch)
                     cursor.next_uid = cursor.listed_below
+        self._whereabouts().note_arrivals([located(seen) for seen in found])
         self.tracker().report_day_one(found)
         self.progress.is_day_one = False
         self._commit()

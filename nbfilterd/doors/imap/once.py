@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import FAILED, Judgement, NbfilterdError, Reason
+from nbfilterd.common.domain import FAILED, Envelope, Judgement, NbfilterdError, Reason
 from nbfilterd.config.mailboxes import ImapAccount
 from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.connect import check_settings, connections
@@ -14,7 +14,9 @@ from nbfilterd.doors.imap.observer import MESSAGES_PER_STEP
 from nbfilterd.doors.imap.refiling import finish_refiling
 from nbfilterd.doors.imap.sorter import Sorter
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.deliveries.record import Copy, copies_of, save_copies, summarise
 from nbfilterd.engine.placements.lease import Lease
+from nbfilterd.mail.reader import read_excerpt
 
 Told = Callable[[int, bytes, Judgement, str], None]
 """Takes each judged message's UID, bytes and judgement, and the folder that it belongs in."""
@@ -26,6 +28,7 @@ class SortingPass:
         self._user = engine.config.users.name(account.name)
         self._lease: Lease | None = None
         self._sorter: Sorter
+        self._copies: list[Copy] = []
         self._is_quiet_if_untrained = False
         check_settings(account)
 
@@ -38,7 +41,22 @@ class SortingPass:
             judgement = FAILED
         if not (self._is_quiet_if_untrained and judgement.reason is Reason.UNTRAINED):
             self._tell(spot[2], raw, judgement, decoded(self._target(judgement)))
+            if self._lease:
+                self._record(raw, spot, judgement)
         return judgement
+
+    def _record(self, raw: bytes, spot: Spot, judgement: Judgement) -> None:
+        name, config = self._account.name, self.engine.config
+        message = summarise(raw, read_excerpt(raw) if config.web and judgement is not FAILED else None, config)
+        envelope = Envelope((name,), queue_id=f"{name}/{spot[2]}")
+        self._copies += filter(None, copies_of(message, envelope, "imap", [judgement], config))
+        if len(self._copies) >= MESSAGES_PER_STEP:
+            self._save_copies()
+
+    def _save_copies(self) -> None:
+        if self._copies:
+            save_copies(self.engine, self._copies)
+            self._copies = []
 
     def check_in(self) -> None:
         if self._lease:
@@ -62,6 +80,7 @@ class SortingPass:
                     self._sort(client, existing)
         finally:
             self._lease.release()
+            self._save_copies()
 
     def _sort(self, client: ImapClient, existing: bool) -> None:
         sorter = self._sorter = Sorter(self._account, self, client)
@@ -89,7 +108,7 @@ class SortingPass:
         return True
 
     def _target(self, judgement: Judgement) -> str:
-        is_moved = judgement.is_judged and not self.engine.config.scoring.observe
+        is_moved = judgement.is_judged and self._sorter.filer.is_moved(judgement.verdict)
         return self._sorter.layout.target(judgement.verdict).name if is_moved else INBOX
 
     def _judge_inbox(self, client: ImapClient, existing: bool) -> Iterator[list[Judged]]:

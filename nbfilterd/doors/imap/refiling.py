@@ -1,9 +1,12 @@
-"""Move one message because the user asked us to, as from the review page. It takes an account's second connection."""
+"""An account as the engine's mover sees it: find messages, and move them. It takes the account's second connection."""
 
 import threading
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import groupby
 
+from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Role, Verdict
 from nbfilterd.config.mailboxes import ImapAccount
 from nbfilterd.doors.imap import mover
@@ -11,41 +14,92 @@ from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.connect import clear_errors, connected
 from nbfilterd.doors.imap.faults import Refused, Spot
 from nbfilterd.doors.imap.follow import sighting
-from nbfilterd.doors.imap.layout import Layout
+from nbfilterd.doors.imap.layout import Layout, decoded
 from nbfilterd.doors.imap.progress import Move
+from nbfilterd.doors.imap.spots import located, uids_at
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.deliveries.moves import SEARCH_DEPTH, UNSEARCHED, Folder, MoveRefused, Sought
+from nbfilterd.engine.deliveries.record import bare_id
+from nbfilterd.engine.deliveries.whereabouts import Located
 from nbfilterd.engine.placements.marks import Mark
 from nbfilterd.engine.placements.rule import Event, Sighting
-from nbfilterd.engine.placements.tracker import SEARCH_DEPTH, last_roles, placing_for_user, verdict_for
-from nbfilterd.mail.identity import identity as identity_of
+
+_IDS_PER_SEARCH = 20
 
 _locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def refile(engine: Engine, account: ImapAccount, identity: bytes, role: Role) -> bool:
-    """To the spam, unsure or ham folder, by `role`. False if it was not found. Teaches nothing."""
-    user, verdict, mark = engine.config.users.name(account.name), verdict_for(role), _mark(engine, account)
-    with _locks[account.name], clear_errors(account), connected(account) as client:
-        _finish(mark, client)
-        layout = Layout(client, account.folders or engine.config.folders)
-        seen = _locate(client, layout, identity, last_roles(engine, user, identity), role)
-        if seen is None:
-            return False
-        target = layout.provide(verdict)
-        if seen.role.broad is target.role.broad:
-            with placing_for_user(engine, user, seen, seen.role.broad):
-                return True
-        status = client.status(target.name)
-        move = Move(*seen.handle, seen.key, verdict, target.name, status.validity, status.next_uid)
-        with placing_for_user(engine, user, seen, target.role.broad, failure=Refused):
-            mark.save([move])
+class ImapMailbox:
+    def __init__(self, engine: Engine, account: ImapAccount, client: ImapClient) -> None:
+        self.name, self._client, self._mark = account.name, client, _mark(engine, account)
+        self._layout = Layout(client, account.folders or engine.config.folders)
+
+    def find(self, sought: Mapping[bytes, Sought]) -> list[Located]:
+        """Where they were last seen, and by Message-ID. Only what neither shows is looked for by reading."""
+        folders = [folder for folder in self._layout.folders.values() if folder.role not in UNSEARCHED]
+        ids = [each for each in (bare_id(one.message_id) for one in sought.values()) if each and each.isascii()]
+        last_seen = [stay for each in sought.values() for stay in each.last_seen]
+        found: list[Located] = []
+        for folder in folders:
+            with suppress(Refused):  # deleted just now, or closed to us
+                validity = self._client.open(folder.name).validity
+                uids = uids_at(validity, (stay.spot for stay in last_seen if stay.folder == decoded(folder.name)))
+                found += self._read(folder.name, sorted({*uids, *self._with_ids(ids)}), sought)
+        missing = sought.keys() - {each.seen.key.identity for each in found}
+        if missing := {each for each in missing if not (sought[each].last_seen and sought[each].message_id)}:
+            for folder in folders:
+                if folder.role in (Role.INBOX, Role.SPAM, Role.UNSURE) or folder == self._layout.target(Verdict.HAM):
+                    self._client.open(folder.name)
+                    found += self._read(folder.name, self._client.newest(SEARCH_DEPTH), missing)
+        return found
+
+    def folder_for(self, verdict: Verdict) -> Folder:
+        folder = self._layout.provide(verdict)
+        return Folder(decoded(folder.name), folder.role)
+
+    def folder_named(self, name: str) -> Folder | None:
+        folder = self._layout.find(name)
+        return folder and Folder(decoded(folder.name), folder.role)
+
+    def move(self, copies: Sequence[Located], target: Folder) -> list[Located]:
+        name = next(name for name in self._layout.folders if decoded(name) == target.name)
+        self._client.open(copies[0].seen.handle[0])  # as the status of the open folder may be old news
+        status = self._client.status(name)
+        verdict = {Role.SPAM: Verdict.SPAM, Role.UNSURE: Verdict.UNSURE}.get(target.role, Verdict.HAM)
+        for _, group in groupby(sorted(copies, key=lambda copy: copy.folder), lambda copy: copy.folder):
+            sightings: list[Sighting[Spot]] = [copy.seen for copy in group]
+            moves = [
+                Move(*seen.handle, seen.key, verdict, name, status.validity, status.next_uid) for seen in sightings
+            ]
+            self._mark.save(moves)
             try:
-                mover.carry_out(client, [move])
-            except Refused:
-                _finish(mark, client, may_copy=False)
-                raise
-        mark.save([])
-        return True
+                mover.carry_out(self._client, moves)
+            except Refused as refusal:
+                _finish(self._mark, self._client, may_copy=False)
+                raise MoveRefused(f"IMAP account {self.name}: {refusal}") from None
+            self._mark.save([])
+        self._client.open(name)
+        return self._read(name, self._client.since(status.next_uid), {copy.seen.key.identity for copy in copies})
+
+    def _with_ids(self, ids: list[str]) -> Iterator[int]:
+        for batch in batches(ids, _IDS_PER_SEARCH):
+            keys = [word for each in batch for word in ("HEADER", "Message-ID", each)]
+            with suppress(Refused):
+                yield from self._client.find(*["OR"] * (len(batch) - 1), *keys)
+
+    def _read(self, name: str, uids: Sequence[int], wanted: Container[bytes]) -> list[Located]:
+        """In the open folder."""
+        role, validity = self._layout.folders[name].role, self._client.opened[1]
+        live = (message for message in self._client.starts(uids[-SEARCH_DEPTH:]) if not message.is_deleted)
+        seen = (sighting((name, validity, message.uid), role, Event.FOUND, message) for message in live)
+        return [located(each) for each in seen if each.key.identity in wanted]
+
+
+@contextmanager
+def opened(engine: Engine, account: ImapAccount) -> Iterator[ImapMailbox]:
+    with _locks[account.name], clear_errors(account), connected(account) as client:
+        _finish(_mark(engine, account), client)
+        yield ImapMailbox(engine, account, client)
 
 
 def finish_refiling(engine: Engine, account: ImapAccount, client: ImapClient) -> None:
@@ -56,19 +110,6 @@ def finish_refiling(engine: Engine, account: ImapAccount, client: ImapClient) ->
             _finish(_mark(engine, account), client)
         finally:
             lock.release()
-
-
-def _locate(
-    client: ImapClient, layout: Layout, identity: bytes, likely: set[Role], role: Role
-) -> Sighting[Spot] | None:
-    wanted = (Role.INBOX, Role.SPAM, Role.UNSURE)
-    folders = [f for f in layout.folders.values() if f.role in wanted or f.name == layout.target(Verdict.HAM).name]
-    for folder in sorted(folders, key=lambda f: (f.role.broad not in likely, f.role.broad is role)):
-        validity = client.open(folder.name).validity
-        for message in client.starts(client.newest(SEARCH_DEPTH)[::-1]):
-            if not message.is_deleted and identity_of(message.raw) == identity:
-                return sighting((folder.name, validity, message.uid), folder.role, Event.FOUND, message)
-    return None
 
 
 def _finish(mark: Mark[list[Move]], client: ImapClient, may_copy: bool = True) -> None:

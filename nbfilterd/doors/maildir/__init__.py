@@ -8,11 +8,8 @@ from contextlib import asynccontextmanager
 from nbfilterd.common import log
 from nbfilterd.config.mailboxes import MaildirWatch
 from nbfilterd.config.maildir_path import MaildirPath
-from nbfilterd.doors.maildir.refiling import refile
 from nbfilterd.doors.maildir.watcher import Watcher
 from nbfilterd.engine.service import Service
-
-__all__ = ["refile", "serve"]
 
 _START_SECONDS = 3
 """The daemon is ready once every Maildir has been looked at, or after this long."""

@@ -1,64 +1,93 @@
-"""Move one message between Maildir folders because the user asked us to, as from the review page."""
+"""A Maildir as the engine's mover sees it: find messages, and move them."""
 
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from nbfilterd.common.domain import NbfilterdError, Role
-from nbfilterd.config.mailboxes import Folders, MaildirWatch
-from nbfilterd.config.maildir_path import MaildirPath
-from nbfilterd.engine.core import Engine
+from nbfilterd.common.domain import NbfilterdError, Role, Verdict
+from nbfilterd.config.mailboxes import Folders
+from nbfilterd.doors.maildir.spots import folder_of, located, spot_of
+from nbfilterd.engine.deliveries.moves import SEARCH_DEPTH, UNSEARCHED, Folder, Sought
+from nbfilterd.engine.deliveries.whereabouts import Located
 from nbfilterd.engine.placements.rule import Event, Sighting, key_of, keywords_among
-from nbfilterd.engine.placements.tracker import SEARCH_DEPTH, placing_for_user, verdict_for
 from nbfilterd.mailbox.maildir import files
 from nbfilterd.mailbox.maildir.files import MessageFile, UnreadableFile
-from nbfilterd.mailbox.maildir.names import directory_for, directory_name
+from nbfilterd.mailbox.maildir.names import directory_for
 from nbfilterd.mailbox.maildir.writing import provide_folder
 
-
-def refile(engine: Engine, settings: MaildirWatch, user: str, identity: bytes, role: Role) -> bool:
-    """To the spam, unsure or ham folder, by `role`. False if it was not found. Teaches nothing."""
-    config, verdict = engine.config, verdict_for(role)
-    for address, maildir in MaildirPath("watch", settings.watch).existing():
-        if config.users.name(address) != user:
-            continue
-        try:
-            if seen := _locate(maildir, config.folders, identity, role):
-                directory = directory_for(maildir, verdict, config.folders)
-                target_role = files.role_of_directory(directory, config.folders).broad
-                with placing_for_user(engine, user, seen, target_role):
-                    if seen.role.broad is not target_role:
-                        _move(maildir, seen.handle, directory)
-                return True
-        except OSError as fault:
-            raise NbfilterdError(f"cannot move the message in {maildir}: {fault.strerror}") from None
-    return False
+_FILED_INTO = (Role.INBOX, Role.SPAM, Role.UNSURE)
 
 
-def _locate(maildir: Path, settings: Folders, identity: bytes, role: Role) -> Sighting[MessageFile] | None:
-    roles, ham_directory = files.folders_in(maildir, settings), directory_name(settings.ham)
-    filed_into = [n for n in roles if roles[n] in (Role.INBOX, Role.SPAM, Role.UNSURE) or n == ham_directory]
-    for name in sorted(filed_into, key=lambda name: (roles[name].broad is role, roles[name] is not Role.UNSURE)):
-        live = [entry for entry in files.entries_in(maildir, name) if "T" not in entry.flags]
-        for entry in files.newest(maildir, live, SEARCH_DEPTH):
+class MaildirMailbox:
+    def __init__(self, maildir: Path, settings: Folders) -> None:
+        self.name, self._maildir, self._settings = str(maildir), maildir, settings
+        self._roles = files.folders_in(maildir, settings)
+
+    def find(self, sought: Mapping[bytes, Sought]) -> list[Located]:
+        """Reads the newest in the folders that mail is filed into, and in the others only if that is not enough."""
+        spots = {stay.spot for each in sought.values() for stay in each.last_seen}
+        listed = {
+            directory: [entry for entry in files.entries_in(self._maildir, directory) if "T" not in entry.flags]
+            for directory, role in self._roles.items()
+            if role not in UNSEARCHED
+        }
+        found: list[Located] = []
+        for directory in sorted(listed, key=lambda directory: self._roles[directory] not in _FILED_INTO):
+            entries = {entry for entry in listed[directory] if spot_of(entry) in spots}
+            if self._roles[directory] in _FILED_INTO or sought.keys() - {each.seen.key.identity for each in found}:
+                entries.update(files.newest(self._maildir, listed[directory], SEARCH_DEPTH))
+            found += [located(seen) for seen in self._read(directory, sorted(entries)) if seen.key.identity in sought]
+        return found
+
+    def folder_for(self, verdict: Verdict) -> Folder:
+        directory = directory_for(self._maildir, verdict, self._settings)
+        provide_folder(self._maildir, directory)
+        self._roles[directory] = files.role_of_directory(directory, self._settings)
+        return Folder(folder_of(directory), self._roles[directory])
+
+    def folder_named(self, name: str) -> Folder | None:
+        return next((Folder(name, role) for each, role in self._roles.items() if folder_of(each) == name), None)
+
+    def move(self, copies: Sequence[Located], target: Folder) -> list[Located]:
+        directory = next(each for each in self._roles if folder_of(each) == target.name)
+        moved = ((copy.seen, _move(self._maildir, copy.seen.handle, directory)) for copy in copies)
+        return [located(seen._replace(handle=entry, role=target.role)) for seen, entry in moved]
+
+    def _read(self, directory: str, entries: Iterable[MessageFile]) -> Iterator[Sighting[MessageFile]]:
+        words = files.keyword_letters(self._maildir, directory)
+        for entry in entries:
             with suppress(FileNotFoundError, UnreadableFile):
-                key = key_of(files.read_message(maildir, entry, files.START_BYTES)[0])
-                if key.identity == identity:
-                    words = files.keyword_letters(maildir, name)
-                    keywords = keywords_among(words.get(flag, "") for flag in entry.flags)
-                    return Sighting(entry, key, roles[name], Event.FOUND, keywords=keywords)
-    return None
+                yield Sighting(
+                    entry,
+                    key_of(files.read_message(self._maildir, entry, files.START_BYTES)[0]),
+                    self._roles[directory],
+                    Event.FOUND,
+                    keywords=keywords_among(words.get(flag, "") for flag in entry.flags),
+                    is_read="S" in entry.flags,
+                    is_flagged=not set("FRD").isdisjoint(entry.flags),
+                )
 
 
-def _move(maildir: Path, entry: MessageFile, directory: str) -> None:
+@contextmanager
+def opened(maildir: Path, settings: Folders) -> Iterator[MaildirMailbox]:
+    try:
+        yield MaildirMailbox(maildir, settings)
+    except OSError as fault:
+        raise NbfilterdError(f"cannot move mail in {maildir}: {fault.strerror}") from None
+
+
+def _move(maildir: Path, entry: MessageFile, directory: str) -> MessageFile:
     """One rename. Only the server may give a keyword its letter, so those that the target lacks are dropped."""
     words = files.keyword_letters(maildir, entry.directory)
     letters = {word: letter for letter, word in files.keyword_letters(maildir, directory).items()}
     flags = sorted(letters.get(words.get(flag, ""), "") if flag.islower() else flag for flag in entry.flags)
     # A new name, as the server may still list the old one in a folder that the message has been in before.
     name = f"{int(time.time())}.R{os.urandom(8).hex()}.nbfilterd{''.join(entry.unique.partition(',')[1:])}"
+    moved = MessageFile(directory, "cur", f"{name}:2,{''.join(flags)}")
     provide_folder(maildir, directory)
     with files.opened(maildir, *entry[:2]) as source, files.opened(maildir, directory, "cur") as target:
-        os.rename(entry.name, f"{name}:2,{''.join(flags)}", src_dir_fd=source, dst_dir_fd=target)
+        os.rename(entry.name, moved.name, src_dir_fd=source, dst_dir_fd=target)
         os.fsync(target)
+    return moved

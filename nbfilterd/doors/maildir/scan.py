@@ -15,7 +15,9 @@ from msgspec import Struct
 from nbfilterd.common import log, metrics
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Role
+from nbfilterd.doors.maildir.spots import folder_of, located, note_listing
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.deliveries.whereabouts import Whereabouts
 from nbfilterd.engine.placements import Keywords
 from nbfilterd.engine.placements.marks import Mark
 from nbfilterd.engine.placements.rule import NEW_MAIL_SLACK_SECONDS, Event, Sighting, key_of, keywords_among
@@ -49,7 +51,7 @@ class Scan:
         user = engine.config.users.name(address)
         self._mark = Mark(engine, user, f"maildir {address!a}", _Progress)  # aliases give one user several
         self._user, self._maildir, self._check_in = user, maildir, check_in
-        self._settings = engine.config.folders
+        self._engine, self._settings = engine, engine.config.folders
         self._tracker = MoveTracker(engine, user, self._settings, self._load)
         self._unreadable: dict[MessageFile, str] = {}
         self._missed: set[MessageFile] = set()
@@ -61,6 +63,7 @@ class Scan:
         inodes = {name: (self._maildir / name).stat().st_ino for name in roles}
         departed = [folder for name, folder in old.items() if inodes.get(name) != folder.inode]
         folders, listings = {}, []
+        whereabouts = Whereabouts(self._engine, self._user, str(self._maildir))
         # All are listed before any is read, so a message is in two listings only if it has a copy.
         for name, role in sorted(roles.items(), key=lambda item: item[1] in (Role.SPAM, Role.UNSURE)):
             folders[name] = _Folder(role, inodes[name])
@@ -78,6 +81,10 @@ class Scan:
                     self._tracker.note_sent(raw for file, *_ in some for raw, _ in self._read(file, files.START_BYTES))
             else:
                 found += self._sightings(roles[name], news, horizon)
+        whereabouts.note_arrivals([located(seen) for seen in found])
+        whereabouts.note_folders([folder_of(name) for name in roles])
+        for name, _, entries in listings:
+            note_listing(whereabouts, name, entries)
         if before is None:
             self._tracker.report_day_one(found)
         else:

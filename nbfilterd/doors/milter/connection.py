@@ -9,6 +9,7 @@ from nbfilterd.common.domain import FAILED, Judgement, Verdict
 from nbfilterd.config.doors import Milter
 from nbfilterd.doors.listen import Client, Clients
 from nbfilterd.doors.milter.codec import CONTINUE, REJECT, Codec, Message, ProtocolError, Signal
+from nbfilterd.engine.deliveries import Fate
 from nbfilterd.engine.service import Service
 from nbfilterd.mail import stamp
 
@@ -77,9 +78,11 @@ class Connection(Client):
 
     async def _answer(self, message: Message) -> None:
         try:
-            answer = self._edits(
-                message, await self._service.judge(message.raw, self._codec.envelope(message), "milter")
-            )
+            copies = await self._service.judge_copies(message.raw, self._codec.envelope(message), "milter")
+            answer = self._edits(message, [copy.judgement if copy else None for copy in copies])
+            fate = Fate.REJECTED if answer == REJECT else Fate.DELIVERED
+            is_filed = None not in copies and not self._service.config.scoring.observe
+            self._service.record(copy._replace(fate=fate, is_filed=is_filed) for copy in copies if copy)
         except Exception as fault:
             answer = self._pass_on(message, fault)
         self.is_working = False

@@ -5,6 +5,8 @@ import re
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import Envelope, Judgement
 from nbfilterd.doors.smtp.envelope import Delivery, Party, Reply
+from nbfilterd.engine.deliveries import Fate
+from nbfilterd.engine.deliveries.record import Copy
 from nbfilterd.engine.service import Service
 from nbfilterd.mail.raw import header_values
 from nbfilterd.mail.stamp import stamp
@@ -12,6 +14,7 @@ from nbfilterd.mail.stamp import stamp
 MAX_RECIPIENTS = 1000
 OUR_FAULT = Reply(451, "4.3.0 The filter failed; try again later")
 
+_FATES = {2: Fate.DELIVERED, 5: Fate.REFUSED}
 _QUEUE_ID = re.compile(rb"\sid ([\w-]{1,40})")
 _TRACE_BYTES = 4096
 
@@ -38,27 +41,36 @@ class Transaction:
     async def deliver(self, raw: bytes, *, is_personal: bool) -> list[Reply]:
         """A reply for each recipient. Unless `is_personal`, the shared model judges mail for several users."""
         replies = [OUR_FAULT] * len(self.recipients)
+        copies: list[Copy | None] = []
         try:
             observe = self._service.config.scoring.observe
-            for judgement, places in (await self._judge(raw, is_personal)).items():
+            copies = await self._judge(raw, is_personal)
+            for judgement, places in _by_judgement(copies).items():
                 copy = stamp(raw, judgement, observe) if judgement else raw
-                filed_as = judgement.verdict if judgement and judgement.is_judged and not observe else None
+                is_filed = judgement and judgement.is_judged and judgement.folder != "INBOX" and not observe
+                filed_as = judgement.verdict if judgement and is_filed else None
                 answers = await self._delivery.send(copy, filed_as, [self.recipients[place] for place in places])
                 for place, answer in zip(places, answers, strict=True):
                     replies[place] = answer
         except Exception as fault:  # those who have their copy still hear so
             metrics.ERRORS.labels(self._door).inc()
             log.error("delivery-failed", door=self._door, cause=log.cause(fault))
+        fates = (_FATES.get(reply.code // 100, Fate.DEFERRED) for reply in replies)
+        self._service.record(each._replace(fate=fate) for each, fate in zip(copies, fates, strict=False) if each)
         return replies
 
     def end(self) -> None:
         self._delivery.end()
 
-    async def _judge(self, raw: bytes, is_personal: bool) -> dict[Judgement | None, list[int]]:
-        """The recipients' places in the envelope, by verdict. Those who opted out have none."""
+    async def _judge(self, raw: bytes, is_personal: bool) -> list[Copy | None]:
         addresses = tuple(recipient.address for recipient in self.recipients)
         envelope = Envelope(addresses, self._sender.address, queue_id=_queue_id(raw), is_one_copy=not is_personal)
-        places: dict[Judgement | None, list[int]] = {}
-        for place, judgement in enumerate(await self._service.judge(raw, envelope, self._door)):
-            places.setdefault(judgement, []).append(place)
-        return places
+        return await self._service.judge_copies(raw, envelope, self._door)
+
+
+def _by_judgement(copies: list[Copy | None]) -> dict[Judgement | None, list[int]]:
+    """The recipients' places in the envelope. Those who opted out have no judgement."""
+    places: dict[Judgement | None, list[int]] = {}
+    for place, copy in enumerate(copies):
+        places.setdefault(copy.judgement if copy else None, []).append(place)
+    return places

@@ -1,11 +1,12 @@
 """What the pages and the API both do. The rules on what a user may see and teach are all here."""
 
+import asyncio
 from enum import Enum, StrEnum
 from functools import partial
 from http import HTTPStatus
 
 from nbfilterd.common import log
-from nbfilterd.common.domain import Label, NbfilterdError, Origin, Outcome, Role
+from nbfilterd.common.domain import Label, Origin, Outcome, Role
 from nbfilterd.doors.web.context import RequestContext, RequestError
 from nbfilterd.engine.reports import review
 from nbfilterd.engine.reports.explain import Explanation, explain, explain_privately
@@ -29,7 +30,7 @@ class Moved(Enum):
     TO_HAM = "It is with your good mail."
     NOT_FOUND = "It was not moved: it is no longer in the inbox, or the spam or unsure folder."
     OUT_OF_REACH = "Move it in your mail program: the filter cannot."
-    FAILED = "It could not be moved; the log says why."
+    FAILED = "It has not been moved yet. The filter keeps trying."
 
 
 _MOVED_TO = {Role.SPAM: Moved.TO_SPAM, Role.UNSURE: Moved.TO_UNSURE, Role.ORDINARY: Moved.TO_HAM}
@@ -81,19 +82,25 @@ async def mark(context: RequestContext, item: ReviewItem, choice: Mark) -> tuple
         item = item._replace(lesson=undone.restored if undone else None)
         if undone:
             log.info("lesson", user=item.user, message=item.identity.hex(), outcome="undone")
-        if not (undone and item.record and undone.lesson.origin is Origin.CORRECTION):
+        if not (undone and undone.lesson.origin is Origin.CORRECTION):
             return item, Moved.NOT_TRIED
     else:
         _check_not_opted_out(context, item.user)
         await door.run(review.teach, engine, item, Label(choice))
         item = await named_item(context)
-    role = review.place_of(item)
-    try:
-        was_found = await door.run(door.service.refile, item.user, item.identity, role)
-    except NbfilterdError as fault:
-        log.error("refiling-failed", user=item.user, message=item.identity.hex(), cause=fault)
-        return item, Moved.FAILED
-    return item, {True: _MOVED_TO[role], False: Moved.NOT_FOUND, None: Moved.OUT_OF_REACH}[was_found]
+    lesson = undone.lesson if choice is Mark.UNDO and undone else item.lesson
+    if lesson is None or not await door.run(door.service.refiler.can_reach, item.user):
+        return item, Moved.OUT_OF_REACH
+    await door.run(review.ask_move, engine, item, lesson, choice is Mark.UNDO)
+    door.service.refiler.wake()
+    for _ in range(60):
+        await asyncio.sleep(0.05)
+        request, roles = await door.run(review.move_state, engine, item)
+        if request is None:
+            return item, _MOVED_TO.get(roles[0], Moved.NOT_FOUND) if roles else Moved.NOT_FOUND
+        if request.cause:
+            break
+    return item, Moved.FAILED
 
 
 def _check_not_opted_out(context: RequestContext, user: str) -> None:

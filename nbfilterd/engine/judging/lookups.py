@@ -6,7 +6,7 @@ To add a table, declare a `LookupTable` beside its queries in store/, announce e
 from collections.abc import Collection, Mapping
 from typing import Any, Protocol, Self, TypeVar
 
-from nbfilterd.store import Store, lookups, sent
+from nbfilterd.store import Store, lookups, preferences, sent
 from nbfilterd.store.changes import Position
 from nbfilterd.store.lookups import LookupTable
 
@@ -16,6 +16,7 @@ V = TypeVar("V")
 TABLES: tuple[LookupTable[Any, Any], ...] = (
     sent.MESSAGE_IDS,
     sent.CORRESPONDENTS,
+    preferences.PREFERENCES,
 )
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from nbfilterd.common.domain import SHARED, Envelope, Judgement
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.judging.facts import Facts, Profile, ReadMessage
+from nbfilterd.engine.judging.filing import as_chosen
 from nbfilterd.engine.judging.rules import decide
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.reader import read_excerpts
@@ -56,7 +57,7 @@ def judge(
 
     def judged(place: int, user: str) -> Judged:
         facts = Facts(messages[place], profiles[user], *scored[counted[user], place])
-        return Judged(decide(facts), facts)
+        return Judged(as_chosen(decide(facts), facts), facts)
 
     return [{user: judged(place, user) for user in each.users} for place, each in enumerate(messages)]
 

@@ -1,7 +1,7 @@
 """Apply the rule for moves to the store. A lesson and the placement that caused it are written in one transaction."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, zip_longest
 from typing import Generic
 
@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from nbfilterd.common import log, metrics
 from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import Label, Role, StoreUnavailable, Verdict
+from nbfilterd.common.domain import Label, Role, StoreUnavailable
 from nbfilterd.config.mailboxes import Folders
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.placements.rule import (
@@ -36,9 +36,6 @@ MAX_MESSAGE_BYTES = 2 << 20
 FIRST_LOOK = {Role.SPAM: 2000, Role.UNSURE: 2000, Role.SENT: 2000, Role.INBOX: 500, Role.ARCHIVE: 200}
 FIRST_LOOK_ELSEWHERE = 50
 """How many of its newest messages are noted when a folder is first seen."""
-
-SEARCH_DEPTH = 2000
-"""A message to be refiled is looked for among this many of the newest in each folder that the filter files into."""
 
 _LESSONS_PER_TRANSACTION = 50
 
@@ -185,30 +182,3 @@ def moves_in_hand(engine: Engine, user: str, keys: Iterable[Key]) -> dict[Key, R
     with engine.store.reading() as connection:
         placed = placements.find(connection, user, (key.identity for key in keys))
     return {key: last.bound_for for key, last in placed.items() if last.bound_for and last.placer is Placer.FILTER}
-
-
-def last_roles(engine: Engine, user: str, identity: bytes) -> set[Role]:
-    """Where this message's deliveries were last seen."""
-    with engine.store.reading() as connection:
-        return {placement.role for placement in placements.find(connection, user, [identity]).values()}
-
-
-def verdict_for(role: Role) -> Verdict:
-    """The verdict whose folder has this role."""
-    return {Role.SPAM: Verdict.SPAM, Role.UNSURE: Verdict.UNSURE}.get(role, Verdict.HAM)
-
-
-@contextmanager
-def placing_for_user(
-    engine: Engine, user: str, seen: Sighting[Handle], role: Role, failure: type[Exception] = OSError
-) -> Iterator[None]:
-    """Around a move that the user asked for. Watchers take it as seen already, unless it raises `failure`."""
-    with engine.store.writing() as connection:
-        before = placements.find(connection, user, [seen.key.identity]).get(seen.key, Placement(seen.role.broad))
-        placements.save(connection, user, {seen.key: Placement(role, Placer.USER, keywords=seen.keywords)})
-    try:
-        yield
-    except failure:
-        with engine.store.writing() as connection:
-            placements.save(connection, user, {seen.key: before._replace(placer=Placer.USER, verdict=None)})
-        raise

@@ -4,15 +4,16 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, TypeVar
 
-from nbfilterd.common.domain import SHARED, Judgement, Label, Origin, Outcome, Reason, Role, Verdict
+from nbfilterd.common.domain import SHARED, Label, Origin, Outcome, Reason, Role, Verdict
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.deliveries import Mover, moves
 from nbfilterd.engine.learning.prepared import Prepared
 from nbfilterd.engine.service import Service
 from nbfilterd.engine.upkeep.undo import Undone, undo
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.mail.identity import identity as identity_of
-from nbfilterd.store import lessons, reviews
+from nbfilterd.store import lessons, move_requests, reviews, stays
 from nbfilterd.store.lessons import Lesson
+from nbfilterd.store.move_requests import MoveRequest
 from nbfilterd.store.reviews import Record as Record
 from nbfilterd.store.reviews import Scope as Scope
 
@@ -21,11 +22,19 @@ T = TypeVar("T")
 PAGE_SIZE = 50
 
 
+class Refiling(Protocol):
+    def wake(self) -> None:
+        """Carry out the moves that have been asked for now, and not in a moment."""
+
+    def can_reach(self, user: str) -> bool:
+        """Whether this daemon may move the user's mail. Blocks."""
+
+
 class ReviewService(Service, Protocol):
     """What the daemon offers the review page, beyond what every door gets."""
 
-    def refile(self, user: str, identity: bytes, role: Role) -> bool | None:
-        """Move a message, teaching nothing. False: it was not found. None: no mailbox is within reach. Blocks."""
+    @property
+    def refiler(self) -> Refiling: ...
 
     async def run_job(self, work: Callable[[Engine], T]) -> T:
         """Long work, in a process of its own. `work` is pickled."""
@@ -46,12 +55,6 @@ class ReviewItem(NamedTuple):
             return Excerpt.unpack(self.packed_excerpt)
         except ValueError:
             return Excerpt()  # one damaged row must not hide the page; `db check` reports it
-
-
-def record_of(user: str, raw: bytes, excerpt: Excerpt, judgement: Judgement) -> Record:
-    searched = f"{excerpt.header('from')} {excerpt.header('subject')}".casefold()[:400]
-    verdict, reason, score = judgement.verdict, judgement.reason, judgement.score
-    return Record(user, identity_of(raw), time.time(), verdict, reason, score, searched, excerpt.pack())
 
 
 def judged(engine: Engine, scope: Scope, skipped: int) -> tuple[reviews.Census, list[ReviewItem]]:
@@ -124,10 +127,17 @@ def take_back(item: ReviewItem, engine: Engine) -> Undone | None:
     return next((each for each in undo(engine, item.user, since, {item.identity}) if each.user == item.user), None)
 
 
-def place_of(item: ReviewItem) -> Role:
-    """Where the message belongs: by its lesson, or else by its verdict."""
-    kind = item.lesson.label if item.lesson else _verdict(item)
-    return {"spam": Role.SPAM, "unsure": Role.UNSURE}.get(kind or "", Role.ORDINARY)
+def ask_move(engine: Engine, item: ReviewItem, lesson: Lesson, is_undone: bool) -> None:
+    role = Role.SPAM if lesson.label is Label.SPAM else Role.ORDINARY
+    with engine.store.writing() as connection:
+        moves.ask(connection, item.user, [item.identity], role, Mover.PAGE, lesson.learned_at if is_undone else None)
+
+
+def move_state(engine: Engine, item: ReviewItem) -> tuple[MoveRequest | None, list[Role]]:
+    with engine.store.reading() as connection:
+        request = move_requests.find(connection, item.user, [item.identity]).get(item.identity)
+        found = stays.of_messages(connection, item.user, [item.identity]).get(item.identity, [])
+    return request, [stay.role.broad for stay in found if not stay.left_at]
 
 
 def _verdict(item: ReviewItem) -> Verdict | None:

@@ -28,11 +28,6 @@ class ModelStatus(NamedTuple):
     warnings: list[str]
 
 
-def count_verdicts(engine: Engine, verdicts: Counter[tuple[str, str]]) -> None:
-    with engine.store.writing() as connection:
-        activity.add(connection, verdicts)
-
-
 def status(engine: Engine, user: str) -> ModelStatus:
     with engine.store.reading() as connection:
         own = lessons.census(connection, user)

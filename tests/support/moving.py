@@ -1,0 +1,15 @@
+"""Ask for a move and carry it out at once, as a daemon would."""
+
+from nbfilterd.daemon.refiling import mailboxes_of
+from nbfilterd.engine.deliveries import Mover, moves
+from nbfilterd.mail.identity import identity
+from nbfilterd.store import move_requests
+
+
+def refile(engine, user, raw, role, mover=Mover.PAGE, back_to=None, mailboxes=None):
+    """The cause of its failure, or None."""
+    with engine.store.writing() as connection:
+        moves.ask(connection, user, [identity(raw)], role, mover, back_to)
+    moves.carry_out(engine, user, mailboxes or mailboxes_of(engine, user))
+    with engine.store.reading() as connection:
+        return next((each.cause for each in move_requests.find(connection, user, [identity(raw)]).values()), None)
