@@ -2,15 +2,19 @@
 
 import shlex
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from nbfilterd.admin.findings import Finding, fault, note, ok
 from nbfilterd.admin.run_as import RunAs
 from nbfilterd.common.domain import SHARED, NbfilterdError
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.reports.balance import one_sided_users
 from nbfilterd.engine.reports.status import accounts, status
 from nbfilterd.engine.upkeep.rebuild import is_outdated
 
+ONE_SIDED_LESSONS = 50
+_MAX_USERS_NAMED = 5
 _TRAIN = "run `nbfilterd train-from-folder --spam SOURCE --ham SOURCE`"
 _RESTORE = "if it is damaged, run `nbfilterd db restore` with the newest file in {}"
 
@@ -60,6 +64,7 @@ def _check_training(engine: Engine, needs_shared: bool) -> Iterator[Finding]:
             yield ok("training", f"the shared model has {shared.spam} spam and {shared.ham} ham")
         for warning in shared.warnings:
             yield (note if shared.is_trained else fault)("training", f"shared model: {warning}", _TRAIN)
+    yield from _check_balance(engine)
     for account in engine.config.imap:
         user = engine.config.users.name(account.name)
         own = status(engine, user)
@@ -67,6 +72,15 @@ def _check_training(engine: Engine, needs_shared: bool) -> Iterator[Finding]:
             yield ok("training", f"{user} has {own.spam} spam and {own.ham} ham of their own")
         for warning in own.warnings:
             yield note("training", f"{user}: {warning}", f"move mail into or out of Spam, or {_TRAIN} with `--user`")
+
+
+def _check_balance(engine: Engine) -> Iterator[Finding]:
+    """Many users never file spam. But spam with no ham beside it means that a user's good mail is not being seen."""
+    counts = one_sided_users(engine, ONE_SIDED_LESSONS)
+    for user, (spam, ham) in islice(counts.items(), _MAX_USERS_NAMED):
+        more = f" (as do {len(counts) - 1} more users)" if len(counts) > _MAX_USERS_NAMED else ""
+        mend = f"run `nbfilterd train-from-folder --user {shlex.quote(user)} --ham SOURCE` on good mail of theirs"
+        yield (note if ham else fault)("training", f"{user} has {spam} spam lessons and {ham or 'no'} ham{more}", mend)
 
 
 def _daemons_troubles(engine: Engine) -> Iterator[Finding]:

@@ -8,22 +8,29 @@ from pathlib import Path
 
 from nbfilterd.admin import check_store
 from nbfilterd.admin.check_accounts import check_account, check_secret
-from nbfilterd.admin.check_doors import check_delivery, check_listener, check_maildirs
-from nbfilterd.admin.findings import Finding, fault, note, ok
+from nbfilterd.admin.check_doors import check_delivery, check_listener
+from nbfilterd.admin.check_mailboxes import check_filing, check_learning
+from nbfilterd.admin.check_ready import check_ready
+from nbfilterd.admin.check_sending import check_sending
+from nbfilterd.admin.check_servers import check_dovecot, check_postfix, related
+from nbfilterd.admin.findings import Finding, Level, fault, note, ok
 from nbfilterd.admin.places import BACKUP_UNIT, UNIT, user_config
-from nbfilterd.admin.plan import holds_password
+from nbfilterd.admin.plan import doors_of, holds_password, maildirs_of
 from nbfilterd.admin.run_as import RunAs, Unit, installed_unit, nearest
+from nbfilterd.admin.servers import Servers
+from nbfilterd.admin.survey import Survey
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import Config, load_config
-from nbfilterd.config.doors import Door, Relay, default_lmtp
+from nbfilterd.config.doors import Relay
 from nbfilterd.config.load import SYSTEM_CONFIG
-from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.config.site import SERVICE_STATE
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.upkeep.rebuild import wanted_tokenizer
 
 
-def examine(path: Path | None, db: str | None) -> Iterator[Finding]:
+def examine(
+    path: Path | None, db: str | None, servers: Servers, send_to: str | None = None, only_ready: bool = False
+) -> Iterator[Finding]:
     path = path.absolute() if path else SYSTEM_CONFIG if SYSTEM_CONFIG.exists() else None
     try:
         engine = Engine(load_config(path, db))
@@ -32,6 +39,10 @@ def examine(path: Path | None, db: str | None) -> Iterator[Finding]:
         is_missing = path and not os.path.lexists(path)
         mend = "run `nbfilterd init`" if is_missing else "correct that; docs/configuration.md lists the keys"
         yield fault("config", str(cause), mend)
+        return
+    survey = Survey(related(servers, engine.config, path == SYSTEM_CONFIG))
+    if only_ready:
+        yield from check_ready(engine.config, survey)
         return
     unit = installed_unit(UNIT) if path == SYSTEM_CONFIG else None
     try:
@@ -44,7 +55,7 @@ def examine(path: Path | None, db: str | None) -> Iterator[Finding]:
     if os.geteuid() not in (0, run_as.uid):
         yield fault("service", f"it runs as {run_as.name}, whose access only root can check", "run doctor as root")
         return
-    config, doors = engine.config, _doors(engine.config)
+    config, doors = engine.config, doors_of(engine.config)
     checks: list[tuple[str, Iterable[Finding]]] = [("config", _check_config(path, config, run_as))]
     if unit:
         checks.append(("service", _check_service(unit, config, run_as)))
@@ -56,7 +67,9 @@ def examine(path: Path | None, db: str | None) -> Iterator[Finding]:
         checks.append((name, check_listener(name, door, run_as)))
         if isinstance(door, Relay):
             checks.append((name, check_delivery(name, door, run_as)))
-    checks.append(("maildir", _check_watch(config, run_as)))
+    if send_to:  # ahead of the look at the mailboxes, which then sees what became of it
+        checks.append(("send", check_sending(send_to, config, survey, path == SYSTEM_CONFIG)))
+    checks.append(("maildir", _check_site(config, run_as, survey)))
     checks += [(f"imap {each.name}", check_account(each, config.folders, run_as)) for each in config.imap]
     with closing(engine.store):
         for subject, check in checks:
@@ -77,10 +90,18 @@ def _run_as(unit: Unit | None, engine: Engine) -> RunAs:
     return RunAs.of_uid(folder.st_uid, folder.st_gid)
 
 
-def _doors(config: Config) -> dict[str, Door]:
-    tables = {name: getattr(config, name) for name in config.__struct_fields__}
-    doors = {name: table for name, table in tables.items() if isinstance(table, Door)}
-    return doors if doors or config.imap or config.maildir else {"lmtp": default_lmtp()}
+def _check_site(config: Config, run_as: RunAs, survey: Survey) -> Iterator[Finding]:
+    """The mail servers and the mailboxes."""
+    postfix, dovecot, _ = survey.servers
+    samples = survey.samples(maildirs_of(config), config.folders)
+    filing = check_filing(samples)
+    if postfix:
+        yield from check_postfix(postfix, config)
+    if dovecot:
+        yield from check_dovecot(dovecot, postfix, config, is_filing=bool(filing and filing.level is Level.OK))
+    if filing and not config.scoring.observe:
+        yield filing
+    yield from check_learning(config, run_as, survey, samples)
 
 
 def _check_config(path: Path | None, config: Config, run_as: RunAs) -> Iterator[Finding]:
@@ -121,15 +142,3 @@ def _running(unit: Unit, option: str = "") -> Finding:
         return note("service", f"{UNIT} is starting, which takes a while if it rebuilds the models")
     mend = f"read `journalctl{option} -u {UNIT}`, then run `systemctl{option} enable --now {UNIT}`"
     return fault("service", f"{UNIT} is not running ({unit['SubState']})", mend)
-
-
-def _check_watch(config: Config, run_as: RunAs) -> Iterator[Finding]:
-    if config.maildir is None:
-        if (config.lmtp or config.milter or config.smtp) and not (config.spamd or config.imap):
-            yield note("maildir", "users' moves teach nothing", "set [maildir] watch, or let Dovecot report them")
-        return
-    yield from check_maildirs("maildir", MaildirPath("watch", config.maildir.watch), run_as, to_write=False)
-    lacks_domain = "{local}" in config.maildir.watch and "{domain}" not in config.maildir.watch
-    if lacks_domain and not config.users.default_domain and (config.lmtp or config.milter or config.smtp):
-        text = 'moves teach the user "ada", but mail is judged for "ada@DOMAIN"'
-        yield fault("maildir", text, "set [users] default_domain to your mail domain")

@@ -14,12 +14,16 @@ import msgspec
 
 from nbfilterd.admin.places import SHIPPED
 from nbfilterd.common.domain import NbfilterdError
+from nbfilterd.common.paths import user_path
 from nbfilterd.common.textfile import read_text
 from nbfilterd.config import Config
+from nbfilterd.config.doors import Door, Relay, default_lmtp
 from nbfilterd.config.load import SYSTEM_CONFIG
+from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.config.site import SERVICE_STATE, state_folder
 
-Tables = Mapping[str, Mapping[str, str | int | None]]
+Value = str | int | list[str] | None
+Tables = Mapping[str, Mapping[str, Value]]
 
 _HEADER = re.compile(r"(?:# )?(\[+(\w+)\]+)")
 _KEY = re.compile(r"# (\w+) = (.*)")
@@ -48,6 +52,7 @@ class SetupPlan:
     deliver: str | None = None
     maildirs: str | None = None
     account: Account | None = None
+    more: Tables = field(default_factory=dict)  # further keys of the example
 
     @property
     def is_system(self) -> bool:
@@ -56,7 +61,7 @@ class SetupPlan:
     @property
     def store(self) -> str:
         if self.db:
-            return self.db if "://" in self.db else str(Path(self.db).expanduser().absolute())
+            return self.db if "://" in self.db else str(user_path(self.db).absolute())
         return str((SERVICE_STATE if self.is_system else state_folder().absolute()) / "store.db")
 
     @property
@@ -66,14 +71,15 @@ class SetupPlan:
         return self.account.password_file or self.config_path.parent / f"{self.account.name}.password"
 
     def text(self) -> str:
-        """The config. Raises NbfilterdError if it would not load."""
-        text = switch_on(read_text(SHIPPED / "config/config.toml"), self._tables())
+        return switch_on(read_text(SHIPPED / "config/config.toml"), self._tables())
+
+    def config(self) -> Config:
+        """As the text would load. Raises NbfilterdError if it would not."""
         try:
-            text.encode()  # an argument may hold bytes that are not UTF-8
-            msgspec.convert(tomllib.loads(text), Config, dec_hook=lambda _, value: Path(value))
+            text = self.text().encode().decode()  # an argument may hold bytes that are not UTF-8
+            return msgspec.convert(tomllib.loads(text), Config, dec_hook=lambda _, value: Path(value))
         except (msgspec.ValidationError, ValueError) as fault:
             raise NbfilterdError(str(fault).partition(" - at `$")[0]) from None
-        return text
 
     def write(self) -> list[Path]:
         """Make the new files, all or none, and return their paths."""
@@ -94,7 +100,7 @@ class SetupPlan:
         return list(files)
 
     def _tables(self) -> Tables:
-        tables: dict[str, dict[str, str | int | None]] = {"store": {"db": self.store}}
+        tables: dict[str, dict[str, Value]] = {"store": {"db": self.store}}
         if self.domain:
             tables["users"] = {"default_domain": self.domain}
         if self.maildirs:
@@ -109,7 +115,22 @@ class SetupPlan:
             tables[self.door] = {"listen": None, "deliver": self.deliver}
         else:
             tables[self.door] = {"listen": None}
-        return tables
+        return tables | {name: {**tables.get(name, {}), **keys} for name, keys in self.more.items()}
+
+
+def doors_of(config: Config) -> dict[str, Door]:
+    """Those that the daemon opens."""
+    tables = {name: getattr(config, name) for name in config.__struct_fields__}
+    doors = {name: table for name, table in tables.items() if isinstance(table, Door)}
+    return doors if doors or config.imap or config.maildir else {"lmtp": default_lmtp()}
+
+
+def maildirs_of(config: Config) -> MaildirPath | None:
+    """Those that it watches, or else delivers to."""
+    if config.maildir:
+        return MaildirPath("watch", config.maildir.watch)
+    hops = (door.destination for door in doors_of(config).values() if isinstance(door, Relay))
+    return next((hop for hop in hops if isinstance(hop, MaildirPath)), None)
 
 
 def switch_on(example: str, tables: Tables) -> str:

@@ -24,6 +24,11 @@ Unit = dict[str, str]
 """A unit's properties, with its drop-ins applied."""
 
 
+def has_systemd() -> bool:
+    """Whether it is running, which in a chroot or a container it may not be."""
+    return Path("/run/systemd/system").is_dir()
+
+
 def installed_unit(name: str, *options: str) -> Unit | None:
     with suppress(OSError, subprocess.SubprocessError):
         shown = subprocess.check_output(

@@ -13,8 +13,8 @@ from nbfilterd.common.domain import NbfilterdError, StoreUnavailable
 from nbfilterd.common.log import printable
 
 COMMANDS = {
-    "init": ("setup", "Write a config, and say what is left to set up."),
-    "doctor": ("setup", "Check the set-up, and say how to mend it."),
+    "init": ("init", "Write a config, and set up the service and the mail servers."),
+    "doctor": ("doctor", "Check the set-up, and say how to mend it."),
     "train-from-folder": ("train", "Learn folders of spam and of ham."),
     "learn": ("learn", "Learn a correction."),
     "forget": ("learn", "Forget messages, or erase a user."),

@@ -11,7 +11,9 @@ import pytest
 
 from nbfilterd.admin.places import SHIPPED, user_config
 from nbfilterd.admin.plan import Account, SetupPlan
+from nbfilterd.admin.servers import Servers
 from nbfilterd.admin.steps import steps
+from nbfilterd.admin.survey import Survey
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import load_config
 from nbfilterd.config.load import SYSTEM_CONFIG
@@ -30,7 +32,8 @@ def site(site):
 
 
 def printed(plan):
-    return [line for step in steps(plan, is_trained=True) for line in step.lines]
+    found = steps(plan.config(), plan.config_path, Survey(Servers()), needs_training=False)
+    return [line for step in found for command in step.lines for line in command.splitlines()]
 
 
 def converse(site, *dialogue):
@@ -73,10 +76,10 @@ def test_it_turns_on_one_door_and_prints_its_recipe(site, options, table, recipe
     assert config.store.db == site.db
 
 
-def test_doctor_comes_before_mail_is_sent_to_the_door_unless_its_next_hop_opens_then(site):
-    for door, is_first in (("lmtp", True), ("smtp", False)):
-        output = site.run("init", "--door", door, "--dry-run").stdout
-        assert (output.index(" doctor") < output.index("postfix reload")) == is_first
+@pytest.mark.parametrize("door", ["lmtp", "smtp"])
+def test_the_daemon_is_checked_before_mail_is_sent_to_it(site, door):
+    output = site.run("init", "--door", door, "--dry-run").stdout
+    assert output.index(" --ready") < output.index("postfix reload") < output.index(" --send")
 
 
 def test_the_maildir_door_delivers_and_watches(site):

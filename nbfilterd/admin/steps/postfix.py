@@ -1,0 +1,81 @@
+"""The step that sends Postfix's mail to a door: the shipped recipe as postconf commands, checked before a reload."""
+
+import re
+
+from nbfilterd.admin.servers.postfix import Postfix, parse_services, parse_settings
+from nbfilterd.admin.steps.step import Actor, Step, shipped_text
+from nbfilterd.config.address import HostPort
+from nbfilterd.config.doors import Door, NextHop, Smtp
+
+_RECIPES = {  # the file, where it goes, and the address that it has for the door
+    "lmtp": ("lmtp.cf", "Put in /etc/postfix/main.cf, in place of any line for the same key", "[127.0.0.1]:7624"),
+    "milter": ("milter.cf", "Add to /etc/postfix/main.cf", "127.0.0.1:7623"),
+    "smtp": ("smtp-master.cf", "Merge into /etc/postfix/master.cf", "[127.0.0.1]:7625"),
+}
+DOORS = tuple(_RECIPES)
+_USUAL_WAY_BACK = "127.0.0.1:10026"
+
+
+def switch_over(postfix: Postfix | None, name: str, door: Door) -> Step:
+    recipe = _fitted_recipe(name, door)
+    if postfix is None or postfix.error or not _is_plain(postfix, door):
+        title = f"{_RECIPES[name][1]}, then run `postfix check && postfix reload`"
+        return Step(title, recipe.splitlines(), Actor.ADMIN)
+    step = Step("Have Postfix send mail to the filter")
+    if name == "smtp":
+        _add_services(step, postfix, recipe)
+    else:
+        _add_settings(step, postfix, recipe)
+    if name == "lmtp" and postfix.lmtp_hop is None:
+        step.title += ". Postfix's own delivery agent then no longer delivers it"
+    check, status, reload = (postfix.command("postfix", verb) for verb in ("check", "status", "reload"))
+    step.lines.append(f"{check} && if {status} 2>/dev/null; then {reload}; fi")
+    step.back.append(step.lines[-1])
+    if name == "smtp":  # each queued message remembers its content filter
+        step.back.append(postfix.command("postsuper", "-r", "ALL"))
+    step.back.append(f"{postfix.command('postqueue', '-f')} || true")
+    return step
+
+
+def _fitted_recipe(name: str, door: Door) -> str:
+    file, _, usual = _RECIPES[name]
+    text, address = shipped_text(f"config/postfix/{file}"), door.address
+    if isinstance(door, Smtp) and isinstance(door.destination, NextHop):
+        text = text.replace(_USUAL_WAY_BACK, str(door.destination.address))
+    if isinstance(address, HostPort):
+        return text.replace(usual, f"[{address.host}]:{address.port}" if "[" in usual else str(address))
+    return text.replace(f"inet:{usual}", f"unix:{address}")
+
+
+def _is_plain(postfix: Postfix, door: Door) -> bool:
+    """Whether the recipe needs no judgement: it does with a socket in Postfix's chroot, or a second content filter."""
+    if not isinstance(door, Smtp):
+        return isinstance(door.address, HostPort)
+    hop, receiver = door.destination, postfix.services.get(postfix.smtp_service or "", "")
+    if not (isinstance(hop, NextHop) and not hop.is_lmtp and isinstance(hop.address, HostPort)):
+        return False
+    is_free = receiver.split()[7:8] == ["smtpd"] and "content_filter" not in receiver and not postfix["content_filter"]
+    return is_free and hop.address.is_loopback and f"{hop.address}/inet" not in postfix.services
+
+
+def _add_settings(step: Step, postfix: Postfix, recipe: str) -> None:
+    settings = parse_settings(recipe)
+    if transport := settings.pop("virtual_transport", None):
+        settings = dict.fromkeys(postfix.delivery_keys, transport) | settings
+    if "smtpd_milters" in settings and (others := postfix.written.get("smtpd_milters")):
+        settings["smtpd_milters"] = f"{others}, {settings['smtpd_milters']}"
+    for key, value in settings.items():
+        old = postfix.written.get(key)
+        step.lines.append(postfix.command("postconf", "-e", f"{key} = {value}"))
+        step.back.append(postfix.command("postconf", *(("-X", key) if old is None else ("-e", f"{key} = {old}"))))
+
+
+def _add_services(step: Step, postfix: Postfix, recipe: str) -> None:
+    services = parse_services(recipe)
+    options = re.findall(r"-o (\S+)", services.pop("smtp/inet"))
+    for name, line in services.items():
+        step.lines.append(postfix.command("postconf", "-M", f"{name} = {line}"))
+        step.back.append(postfix.command("postconf", "-MX", name))
+    for option in options:  # the receiver keeps the options that it has
+        step.lines.append(postfix.command("postconf", "-P", f"{postfix.smtp_service}/{option}"))
+        step.back.insert(0, postfix.command("postconf", "-PX", f"{postfix.smtp_service}/{option.partition('=')[0]}"))

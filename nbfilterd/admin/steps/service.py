@@ -1,0 +1,81 @@
+"""The steps that start the daemon: its account, its units, and the drop-in that opens the Maildirs to it."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from nbfilterd.admin.places import BACKUP_UNIT, PACKAGED_UNITS, SERVICE_GROUP, SHIPPED, SYSTEM_UNITS, UNIT
+from nbfilterd.admin.plan import holds_password
+from nbfilterd.admin.run_as import has_systemd, installed_unit
+from nbfilterd.admin.steps.step import Actor, Step, shipped_text
+from nbfilterd.admin.survey import Survey
+from nbfilterd.config import Config
+from nbfilterd.config.load import SYSTEM_CONFIG
+from nbfilterd.config.maildir_path import MaildirPath
+from nbfilterd.config.site import SERVICE_STATE
+
+_UNITS = f"{UNIT} nbfilterd-backup.timer"
+
+
+def system_service(config: Config, survey: Survey) -> Iterator[Step]:
+    step = Step("Start the service" if has_systemd() else "Install the service")
+    if not (PACKAGED_UNITS / UNIT).exists():
+        step.put_shipped("systemd/sysusers.conf", Path("/etc/sysusers.d/nbfilterd.conf"))
+        step.lines.append("systemd-sysusers nbfilterd.conf")
+        for unit in sorted(SHIPPED.glob("systemd/nbfilterd*")):
+            step.put_shipped(f"systemd/{unit.name}", SYSTEM_UNITS / unit.name)
+    for secret in _secrets(config):
+        step.lines.append(f"chgrp {SERVICE_GROUP} {shlex.quote(str(secret))} && chmod 640 {shlex.quote(str(secret))}")
+    account = SERVICE_GROUP
+    if config.maildir:
+        path = MaildirPath("watch", config.maildir.watch)
+        owner = survey.owner(path)
+        account = owner or "root"
+        for name in (UNIT, BACKUP_UNIT):
+            step.put_file(SYSTEM_UNITS / f"{name}.d/maildir.conf", _maildir_drop_in(path, owner))
+    if not has_systemd():
+        yield from (step, _by_hand(account))
+        return
+    step.lines += ["systemctl daemon-reload", f"systemctl enable --quiet {_UNITS}", f"systemctl restart {_UNITS}"]
+    step.back.append("systemctl daemon-reload")
+    if (installed_unit(UNIT) or {}).get("ActiveState") != "active":  # one that was running may have mail to take
+        step.back.insert(0, f"systemctl disable --quiet --now {_UNITS} || true")
+    yield step
+
+
+def user_service(config_path: Path) -> Iterator[Step]:
+    step = Step("Start the service", back=[f"systemctl --user disable --quiet --now {UNIT} || true"])
+    step.put_shipped(f"systemd/user/{UNIT}", config_path.parents[1] / "systemd/user" / UNIT)
+    step.lines.append(f"systemctl --user enable --quiet --now {UNIT}")
+    yield step
+    export = f"export NBFILTERD_CONFIG={shlex.quote(str(config_path))}   # put this line in ~/.profile too"
+    yield Step("Let your commands find the config", [export], Actor.ADMIN)
+
+
+def _by_hand(account: str) -> Step:
+    name = shlex.quote(account)
+    lines = [
+        f"mkdir -p -m 700 {SERVICE_STATE} && chown -R {name}: {SERVICE_STATE}",
+        f"runuser -u {name} -G {SERVICE_GROUP} -g $(id -gn {name}) -- nbfilterd serve &",
+    ]
+    return Step("systemd is not running here, so start the daemon yourself, and at every boot", lines, Actor.ADMIN)
+
+
+def _secrets(config: Config) -> list[Path]:
+    """The files that the service must be let into."""
+    files = [account.password_file for account in config.imap if account.password_file]
+    return [*files, *[SYSTEM_CONFIG] * holds_password(config.store.db or "")]
+
+
+def _maildir_drop_in(path: MaildirPath, owner: str | None) -> str:
+    """The shipped one, with this site's owner and folder."""
+    root = str(path.root).replace("%", "%%")
+    ours = {"User": owner or "root", "ReadWritePaths": f'"{root}"' if " " in root else root}
+    lines = []
+    for line in shipped_text(f"systemd/drop-ins/{'maildir' if owner else 'maildir-homes'}.conf").splitlines():
+        key = line.partition("=")[0]
+        if line and not line.startswith("#"):
+            lines.append(f"{key}={ours[key]}" if key in ours else line)
+    if owner and path.root.is_relative_to("/home"):
+        lines.append("ProtectHome=no")
+    return "".join(f"{line}\n" for line in lines)
