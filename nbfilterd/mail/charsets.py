@@ -23,7 +23,7 @@ _SPELLED_IN_ASCII = ("hz", "iso2022", "utf-7", "utf-16")
 
 def decode(data: bytes, label: str = "") -> str:
     """Labels lie more often than bytes are UTF-8 by chance, so 8-bit text that is valid UTF-8 is read as that."""
-    codec = _codec(label)
+    codec = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else _codec(label)
     if not (data.isascii() and codec.startswith(_SPELLED_IN_ASCII)):
         try:
             return codecs.utf_8_decode(data, "strict", False)[0] or data.decode(codec, "replace")

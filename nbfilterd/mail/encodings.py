@@ -7,6 +7,7 @@ _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
 _QUOTED_FROM = re.compile(rb"^>+From ", re.MULTILINE)
 _QUOTE_BEFORE_FROM = re.compile(rb"From (?<=>From )")  # quick, as "F" is rare where ">" is not
+_PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
 _LONGEST_LINE = 998
 
 
@@ -37,7 +38,7 @@ def decode_transfer(data: bytes, encoding: str) -> bytes:
     if encoding == "base64":
         return decode_base64(data)
     if encoding == "quoted-printable":
-        return binascii.a2b_qp(data)
+        return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=", data))
     return data
 
 

@@ -32,12 +32,15 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     headers: tuple[tuple[str, str], ...] = ()  # in order, names in lower case
     # Registered domains are worked out once and kept, as the public suffix list differs between installations.
     domains: tuple[tuple[str, str], ...] = ()  # a header's name, and the domain of the address in it
-    text: str = ""  # what a reader sees, with single spaces between words
+    text: str = ""  # what a reader plainly sees, with single spaces between words
     hidden: str = ""  # what the HTML keeps from sight
     links: tuple[Link, ...] = ()
     markup: tuple[str, ...] = ()  # the distinct HTML tags
     parts: tuple[MimePart, ...] = ()
     flaws: tuple[str, ...] = ()  # what was broken, disguised or past a limit
+    whole_text: str = ""  # the text with all that is doubtful in its places, if anything is
+    doubtful_links: tuple[Link, ...] = ()
+    original: "Excerpt | None" = None  # the message inside, if this one looks like another filter's wrapper
 
     @classmethod
     def of_text(cls, text: str) -> Self:

@@ -2,11 +2,13 @@
 
 import binascii
 import re
+from collections.abc import Iterable
 from itertools import groupby
 from urllib.parse import unquote_to_bytes
 
 from nbfilterd.mail.charsets import decode
 from nbfilterd.mail.encodings import decode_base64
+from nbfilterd.mail.limits import MAX_CONTENT_FIELD, MAX_HEADER_REPEATS, MAX_STRAY_LINES
 from nbfilterd.mail.visible import visible
 
 _NAME = rb"[!-9;-~]{1,100}+"
@@ -18,6 +20,7 @@ _OTHER_LINE = re.compile(rb"\n(?![ \t]|%b%b)" % (_NAME, _COLON))
 # One stray line between two fields is a badly folded value, and does not end the header.
 _STRAY_LINE = re.compile(rb"[^\r\n][^\n]*+\n(?=%b%b)" % (_NAME, _COLON))
 _BLANK_LINE = re.compile(rb"\r?\n")
+_LAST_LINE = re.compile(rb"\n\r?\n")
 _ENCODED_WORD = re.compile(rb"=\?([\w.:-]{1,40})(?:\*[\w-]{1,20})?\?([bBqQ])\?([^?]*+)\?=(?:\s+(?==\?))?")
 _PARAMETER = re.compile(
     rb'[;\s]([\w-]{1,40})(?:\*(\d{1,3}))?(\*)?\s{0,9}=\s*+(?:"((?:[^"\\]|\\.|(?!))*+)"?|([^;\s]*+))'
@@ -29,16 +32,33 @@ def split_fields(block: bytes) -> list[tuple[bytes, bytes]]:
     return _FIELD.findall(b"\n" + block)
 
 
+def only_fields(block: bytes, names: Iterable[str]) -> bytes:
+    """The first few fields of each name, out of a header that is too long to be read whole."""
+    block = b"\n" + block
+    lowered, found = block.lower(), []
+    for name in names:
+        at = -1
+        for _ in range(MAX_HEADER_REPEATS):
+            if (at := lowered.find(b"\n%b:" % name.encode(), at + 1)) < 0:
+                break
+            found.append(at)
+    fields = (_FIELD.match(block, at, at + MAX_CONTENT_FIELD) for at in sorted(found))
+    return b"".join(field[0][1:] + b"\n" for field in fields if field)
+
+
 def header_end(raw: bytes, start: int, end: int) -> int:
     """Where the body starts: after a blank line, or at the first line that belongs to no header."""
     first = _FIRST_FIELD.match(raw, start, end)
     at = max(start, first.end(1)) if first else start
-    while first and first[2]:
+    for _ in range(MAX_STRAY_LINES if first and first[2] else 0):
         other = _OTHER_LINE.search(raw, at, end)
         at = other.end() if other else end
         if not (stray := _STRAY_LINE.match(raw, at, end)):
             break
         at = stray.end()
+    else:
+        if first and first[2] and (last := _LAST_LINE.search(raw, at, end)):
+            return last.end()
     blank = _BLANK_LINE.match(raw, at, end)
     return blank.end() if blank else at
 

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from nbfilterd.mail import limits
 from nbfilterd.mail.encodings import as_sent
-from nbfilterd.mail.fields import decode_value, split_fields
+from nbfilterd.mail.fields import decode_value, only_fields, split_fields
+from nbfilterd.mail.raw import MAX_HEADER_BYTES
 
 MAIN_HEADERS = frozenset(
     {"subject", "from", "sender", "reply-to", "to", "cc", "date", "message-id", "in-reply-to", "references"}
@@ -38,6 +39,9 @@ def read_headers(block: bytes, charset: str, flaws: set[str]) -> tuple[tuple[str
     kept: list[tuple[str, str]] = []
     repeats: dict[str, int] = {}
     room = limits.MAX_OTHER_HEADERS
+    if len(block) > MAX_HEADER_BYTES:
+        flaws.add("too many headers")
+        block = only_fields(block, MAIN_HEADERS)
     block = as_sent(block)
     is_printable = not block.translate(None, _PRINTABLE_OR_SPACE)
     for raw_name, value in split_fields(block):

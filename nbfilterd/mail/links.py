@@ -7,7 +7,8 @@ from unicodedata import normalize
 from urllib.parse import unquote
 
 from nbfilterd.mail.excerpt import Link
-from nbfilterd.mail.limits import MAX_URL
+from nbfilterd.mail.limits import MAX_REDIRECTS, MAX_URL, MAX_WRAPPED_URL
+from nbfilterd.mail.redirects import WRAPPERS, next_target
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
@@ -22,6 +23,7 @@ _HOST = re.compile(
 _SHOWN_HOST = re.compile(r"(?:https?://)?((?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24})(?:[/:?]\S*)?", re.IGNORECASE)
 _ADDRESS_HOST = re.compile(r"@([\w.-]+)")
 _IP_ADDRESS = re.compile(r"\[.*\]|(?:0x[0-9a-f]+|\d+)(?:\.(?:0x[0-9a-f]+|\d+)){0,3}")
+_WRAPPER_HOST = re.compile(rf"(?:^|\.)(?:{WRAPPERS})$")
 _MAX_HOST = 253
 
 
@@ -29,11 +31,19 @@ def urls_in(text: str) -> list[str]:
     return [url for pattern in _IN_TEXT for url in pattern.findall(text)]
 
 
-def make_link(url: str, shown: str = "", is_image: bool = False) -> Link:
+def links_to(url: str, shown: str = "", is_image: bool = False) -> list[Link]:
+    """A link, and then each that it redirects to. What its text names is held against the first past any wrapper."""
     named = _SHOWN_HOST.fullmatch(shown) if "." in shown else None
-    host = _HOST.match(url)  # the one that a browser would go to
-    domain = registered_domain(host[1][-_MAX_HOST:]) if host else ""
-    return Link(url[:MAX_URL], domain, registered_domain(named[1]) if named else "", is_image)
+    shown_domain = registered_domain(named[1]) if named else ""
+    links: list[Link] = []
+    while url and len(links) <= MAX_REDIRECTS:
+        found = _HOST.match(url)  # the one that a browser would go to
+        host = found[1][-_MAX_HOST:] if found else ""
+        target = next_target(url[:MAX_WRAPPED_URL]) if host and not is_image else ""
+        is_wrapper = target and _WRAPPER_HOST.search(host)
+        links.append(Link(url[:MAX_URL], registered_domain(host), "" if is_wrapper else shown_domain, is_image))
+        url, shown_domain = target, shown_domain if is_wrapper else ""
+    return links
 
 
 def address_domain(value: str) -> str:

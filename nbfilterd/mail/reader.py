@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from zlib import crc32
 
 from nbfilterd.mail import limits
-from nbfilterd.mail.body import Body
+from nbfilterd.mail.body import read_body
 from nbfilterd.mail.excerpt import Excerpt, MimePart
 from nbfilterd.mail.fields import decode_value
 from nbfilterd.mail.headers import read_headers
 from nbfilterd.mail.links import address_domain
 from nbfilterd.mail.mime import Entity, Tree
-from nbfilterd.mail.raw import MAX_HEADER_BYTES, unwrap
+from nbfilterd.mail.raw import unwrap
+from nbfilterd.mail.sight import Content
+from nbfilterd.mail.wrappers import wrapped_message
 
 _ADDRESS_HEADERS = frozenset({"from", "sender", "reply-to", "to", "message-id"})
 _FINGERPRINT_BYTES = 400
@@ -24,24 +26,31 @@ def read_excerpts(raws: Iterable[bytes]) -> list[Excerpt]:
     """Each step is taken for all before the next, which keeps its code in the processor's caches."""
     trees = list(map(Tree, map(unwrap, raws)))
     headers = list(map(_headers, trees))
-    bodies = [Body(tree.raw, tree.root, tree.flaws) for tree in trees]
+    bodies = list(map(read_body, trees))
     return list(map(_excerpt, trees, headers, bodies))
 
 
 def _headers(tree: Tree) -> tuple[tuple[str, str], ...]:
-    return read_headers(tree.raw[: min(tree.root.body, MAX_HEADER_BYTES)], tree.charset, tree.flaws)
+    return read_headers(tree.raw[: tree.root.body], tree.charset, tree.flaws)
 
 
-def _excerpt(tree: Tree, headers: tuple[tuple[str, str], ...], body: Body) -> Excerpt:
+def _excerpt(tree: Tree, headers: tuple[tuple[str, str], ...], body: Content, is_outermost: bool = True) -> Excerpt:
+    original = None
+    if is_outermost and (wrapped := wrapped_message(tree)):
+        inner = Tree(unwrap(wrapped))
+        original = _excerpt(inner, _headers(inner), read_body(inner), is_outermost=False)
     return Excerpt(
         headers=headers,
         domains=tuple([(name, address_domain(value)) for name, value in headers if name in _ADDRESS_HEADERS]),
         text=body.text,
         hidden=body.hidden,
-        links=body.links,
-        markup=body.markup,
+        links=tuple(body.links.values()),
+        markup=tuple([tag[: limits.MAX_NAME] for tag in list(body.markup)[: limits.MAX_MARKUP]]),
         parts=tuple([_describe(tree.raw, entity, tree.charset) for entity in tree.listed]),
         flaws=tuple(sorted(tree.flaws)),
+        whole_text=body.whole_text,
+        doubtful_links=tuple([link for key, link in body.doubtful_links.items() if key not in body.links]),
+        original=original,
     )
 
 

@@ -9,7 +9,7 @@ from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.text import Text
 from nbfilterd.tokens.wordlists import library_stop_words, read_stop_words, read_synonyms
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever the same Excerpt and options give other tokens: stores are then rebuilt from their lessons."""
 
 

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.tokens import evidence
@@ -16,6 +17,7 @@ from nbfilterd.tokens.disguises import unmask
 from nbfilterd.tokens.forms import Form, Hashed, Spelled
 from nbfilterd.tokens.groups import TokenGroups, feature_indexes, tokens_of
 from nbfilterd.tokens.options import TextOptions
+from nbfilterd.tokens.readings import readings
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.splitting import spaced
 from nbfilterd.tokens.tokens import Spellings, Tokens
@@ -63,6 +65,7 @@ class Tokenizer:
         )
 
     def _material(self, excerpt: Excerpt) -> _Material:
+        excerpt = replace(excerpt, **dict(zip(("text", "links"), readings(excerpt)[0][1:], strict=True)))
         subject, body = unmask(excerpt.header("subject")), unmask(excerpt.text)
         headers = evidence.header_lines(excerpt)
         names, values = zip(*headers, strict=True) if headers else ((), ())

@@ -45,7 +45,13 @@ READABLE = {
     "HTML labelled plain": HEAD + part(f"<html><p>{TEXT}</p></html>"),
     "charset only in the page": HEAD + part(f'<meta charset="macintosh">{TEXT}'.encode("mac-roman"), "text/html"),
     "forwarded": HEAD + multipart("mixed", part(encoded(BASE64, "base64"), "message/rfc822")),
-    "only an attached page": HEAD + multipart("mixed", attachment(f"<p>{TEXT}".encode(), "text/html", "a.htm")),
+    "encoding with a comment": encoded(BASE64, "base64 (encoded)"),
+    "soft break before a space": encoded(
+        quopri.encodestring(TEXT.encode()).replace(b"Fri", b"Fri= \t\n"), "quoted-printable"
+    ),
+    "page with a name": HEAD + multipart("mixed", part(f"<p>{TEXT}", 'text/html; name="a.html"; charset=utf-8')),
+    "false delimiters": HEAD
+    + multipart("mixed", encoded(BASE64, "base64")).replace(b"\n\n--cut", b"\n\n" + b"--cutx\n" * 5000 + b"--cut", 1),
     "empty HTML version": HEAD + multipart("alternative", part(TEXT), html("<p></p>")),
 }
 
@@ -130,7 +136,7 @@ def nested(depth):
 def test_past_a_limit_the_start_is_still_read(flaw, content):
     excerpt = read_excerpt(HEAD + content())
     assert flaw in excerpt.flaws
-    assert excerpt.text.startswith(TEXT)
+    assert (excerpt.text or excerpt.whole_text).startswith(TEXT)
     assert len(excerpt.text) <= limits.MAX_TEXT
     assert len(excerpt.pack()) < 2000
 

@@ -56,7 +56,11 @@ def test_the_arrays_keep_their_promises():
 
 def test_other_tokens_need_another_version():
     found = tokens(PHISH)
-    assert (VERSION, crc32(found.clues.astype("<u4")), crc32(found.features.astype("<u4"))) == (1, 560696769, 893420245)
+    assert (VERSION, crc32(found.clues.astype("<u4")), crc32(found.features.astype("<u4"))) == (
+        2,
+        560696769,
+        3792552015,
+    )
 
 
 def test_an_empty_message_has_no_words():

@@ -1,0 +1,102 @@
+"""What holds at each element of a page, worked out from its ancestors when it is first asked for."""
+
+from selectolax.lexbor import LexborNode
+
+from nbfilterd.mail.html.cascade import Cascade
+from nbfilterd.mail.html.declarations import NO_STYLE, UNREADABLE, Style, style_of
+from nbfilterd.mail.html.elements import BREAKS_WORDS, HOLDS_NO_TEXT, STYLING_ATTRIBUTES, attribute_style
+from nbfilterd.mail.html.looks import BLANK_PAGE, NO_TEXT, Look, restyle
+from nbfilterd.mail.limits import MAX_STYLE, Budget
+from nbfilterd.mail.sight import HIDDEN
+
+_DEEPEST = 500  # browsers nest no further
+_BARE_ROWS = frozenset({"-document", "tbody", "tr"})
+_ANCHOR_REACH = 8  # levels above a picture
+
+
+class Anchor:
+    __slots__ = ("sight", "text", "url")
+
+    def __init__(self, url: str) -> None:
+        self.url, self.sight, self.text = url, HIDDEN, ""
+
+    def add(self, text: str, sight: int) -> None:
+        self.sight = min(self.sight, sight)
+        self.text += text if len(self.text) < 1000 else ""
+
+
+Place = tuple[Look, int, Anchor | None, int]
+"""How text looks there, the nearest block, the link that it is in, and the nearest element that is a screen high."""
+
+OUTERMOST: Place = BLANK_PAGE, 0, None, 0
+
+
+class Places:
+    def __init__(self, defaults: dict[str, Style], cascade: Cascade, budget: Budget) -> None:
+        self._defaults, self._cascade, self._budget = defaults, cascade, budget
+        self._known: dict[int, Place] = {}
+        self.anchors: dict[int, Anchor] = {}
+        self.is_covered = False  # something opaque may lie over any text
+
+    def of(self, element: LexborNode | None) -> Place:
+        known, unknown, place = self._known, [], OUTERMOST
+        while element is not None:
+            if (key := element.mem_id) in known:
+                place = known[key]
+                break
+            unknown.append((key, element))
+            element = element.parent
+        if not unknown:
+            return place
+        cascade, budget, defaults = self._cascade, self._budget, self._defaults
+        by_names, matched, has_sheets = cascade.by_names, cascade.matched, bool(cascade.sheets)
+        cascade.is_complete &= len(unknown) < _DEEPEST
+        look, block, anchor, gap = place
+        for key, node in reversed(unknown):
+            tag, attributes = node.tag or "-", node.attributes
+            rules: tuple[Style, ...] | None = ()
+            if has_sheets:
+                names = tag, attributes.get("class"), attributes.get("id")
+                if key in matched or (rules := by_names.get(names)) is None:
+                    rules = cascade.styles_of(key, names)
+            if not (attributes or rules) and tag in _BARE_ROWS:  # they only hold the cells
+                known[key] = look, block, anchor, gap
+                continue
+            own = NO_STYLE
+            if css := attributes.get("style"):
+                budget.css -= len(css)
+                own = style_of(css) if len(css) <= MAX_STYLE and budget.css >= 0 else UNREADABLE
+            if not STYLING_ATTRIBUTES.isdisjoint(attributes):
+                rules = attribute_style(tag, attributes), *(rules or ())
+            default = defaults.get(tag, NO_STYLE)
+            look = restyle(look, default, *rules, own) if rules else restyle(look, default, own)
+            if tag in BREAKS_WORDS:
+                block = key
+            elif tag == "a":
+                anchor = self._anchor(node)
+            elif tag in HOLDS_NO_TEXT:
+                look = NO_TEXT
+            if look.is_gap:
+                gap = key
+            if look.covers:
+                self.is_covered = True
+            known[key] = look, block, anchor, gap
+        return look, block, anchor, gap
+
+    def anchor_around(self, node: LexborNode | None) -> Anchor | None:
+        """Without working out any style."""
+        for _ in range(_ANCHOR_REACH):
+            if node is None:
+                break
+            if node.mem_id in self._known:
+                return self._known[node.mem_id][2]
+            if node.tag == "a":
+                return self._anchor(node)
+            node = node.parent
+        return None
+
+    def _anchor(self, node: LexborNode) -> Anchor:
+        attributes = node.attributes
+        return self.anchors.setdefault(
+            node.mem_id, Anchor(attributes.get("href") or attributes.get("xlink:href") or "")
+        )
