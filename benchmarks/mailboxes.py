@@ -1,6 +1,6 @@
 """The IMAP door and the Maildir watch at scale, with the real daemon and a private Dovecot.
 
-usage: python -m benchmarks.mailboxes [latency] [quiet] [idle] [accounts] [maildirs]
+usage: python -m benchmarks.mailboxes [latency] [quiet] [idle] [accounts] [master] [maildirs]
        python -m benchmarks.mailboxes sort INDEX        (lines of "spam PATH" or "ham PATH")
 
 `sort` trains on the even lines, delivers the odd ones while the daemon sorts them, and then corrects some by hand.
@@ -149,13 +149,14 @@ def idle(minutes=8):
                 time.sleep(120)
                 counts = [len(proxy.commands) for _ in range(60 * minutes + 1) if not time.sleep(1)]
                 busiest = max(later - earlier for earlier, later in zip(counts, counts[60:], strict=False))
+                sorting = seconds_to_sort(box, spam(1))
+                time.sleep(130)
                 box.move(spam(), "Junk", "Folder 7")
                 learning = seconds_until(box.lesson_count, 300)
-                time.sleep(130)
                 return (
                     f"without {', '.join(hidden) or 'nothing'}: {(counts[-1] - counts[0]) * 1440 / minutes:.0f} "
                     f"commands a day, {busiest} in the busiest minute; a move is learned in {learning:.0f} s, "
-                    f"new mail sorted in {seconds_to_sort(box, spam(1)):.1f} s"
+                    f"new mail sorted in {sorting:.1f} s"
                 )
 
             print(*pool.map(measure, boxes, proxies, lacking), sep="\n")
@@ -184,6 +185,37 @@ def accounts(count=200):
                 f"connections, {cpu:.1f}% of a core when idle; sorting {spread(times)}; "
                 f"{daemon.log().count('state=') - count} interruptions"
             )
+
+
+def master(count=1000):
+    settings = "mail_location = mdbox:~/mdbox; passdb {; driver = static; args = password=secret; master = yes; }"
+    with temporary_home("bench-") as home, dovecot(extra=settings) as server:
+        site, users = Site(home), [f"more{number}" for number in range(1, count)]
+        for number, user in enumerate(users):
+            with server.login(user) as client:
+                client.multiappend("INBOX", [{"msg": ham(10 * number + n), "flags": [r"\Seen"]} for n in range(10)])
+                client.multiappend("Junk", [spam(10 * number + n) for n in range(10)])
+        with closing(Mailbox(server, site)) as box:
+            (home / "users").write_text("\n".join([*users, box.user]))
+            (home / "master").write_text("secret")
+            keys = f'host = "127.0.0.1"\nport = {server.imap_port}\ntls = "none"\npassword_file = "master"'
+            site.configure(f'[imap_master]\n{keys}\nusers_file = "users"')
+            box.append("INBOX", *map(ham, range(-6, 0)))
+            with site.serving() as daemon:
+                first = seconds_until(lambda: time.sleep(1) or server.log().count("Logged out") >= 2 * count, 3600)
+                time.sleep(5)
+                cpu, logins = cpu_seconds(daemon.process.pid), server.log().count("Logged out")
+                idle = idle_percent(daemon, 60)
+                looks = server.log().count("Logged out") - logins
+                times = []
+                for number in range(6):
+                    box.move(ham(-1 - number), "INBOX", "Junk")
+                    times.append(seconds_until(lambda number=number: box.lesson_count() > number, 600))
+                print(
+                    f"{count} mailboxes: day one {first:.0f} s ({cpu:.0f} s of CPU); then {looks} looks a minute, "
+                    f"{idle:.1f}% of a core, {memory_mb(daemon.process.pid):.0f} MB; a first move is learned in "
+                    f"{times[0]:.0f} s, further ones: {spread(times[1:])}"
+                )
 
 
 def maildirs(count=1000):
@@ -252,6 +284,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["sort"]:
         sort(Path(sys.argv[2]))
     else:
-        scales = {each.__name__: each for each in (latency, quiet, idle, accounts, maildirs)}
+        scales = {each.__name__: each for each in (latency, quiet, idle, accounts, master, maildirs)}
         for name in sys.argv[1:] or scales:
             scales[name]()

@@ -38,7 +38,7 @@ def _default(field):
     if field.required:
         return "required"
     value = field.default if field.default is not msgspec.NODEFAULT else field.default_factory()
-    return "" if value is None or isinstance(value, Section) else f"`{json.dumps(value)}`"
+    return "" if value is None or isinstance(value, Section) else f"`{json.dumps(value, default=str)}`"
 
 
 def _description(field):

@@ -1,10 +1,10 @@
-"""The tables that describe users' mailboxes: [folders], [[imap]] and [maildir]."""
+"""The tables that describe users' mailboxes: [folders], [[imap]], [imap_master] and [maildir]."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from nbfilterd.config.address import HostPort
 from nbfilterd.config.maildir_path import MaildirPath
@@ -61,7 +61,7 @@ class OAuth(Section, frozen=True):
             raise ValueError("token_url must start with https://")
 
 
-class ImapServer(Section, frozen=True, kw_only=True):
+class ImapServer(Section, frozen=True):
     """Where an IMAP server is, and how it is trusted."""
 
     host: Annotated[str, Meta(min_length=1, description="The server. Its certificate must bear this name.")]
@@ -80,7 +80,7 @@ class ImapServer(Section, frozen=True, kw_only=True):
             )
 
 
-class ImapAccount(ImapServer, frozen=True):
+class ImapAccount(ImapServer, frozen=True, kw_only=True):
     """An IMAP account to sort and to learn from. It needs one of the three password keys, or [imap.oauth]."""
 
     name: Annotated[str, Meta(min_length=1, description="The ACCOUNT in `imap:ACCOUNT/FOLDER`, and the model's user.")]
@@ -110,6 +110,46 @@ class ImapAccount(ImapServer, frozen=True):
             raise ValueError("give exactly one of password_file, password_command, password_credential and oauth")
         if "/" in self.name:
             raise ValueError("name cannot hold a /")
+
+
+class MasteredAccount(ImapAccount, frozen=True, kw_only=True):
+    """The mailbox `name`, opened with the password of the master user `username`."""
+
+    connections: int
+
+
+class ImapMaster(ImapServer, frozen=True, kw_only=True):
+    """Learn from the moves of all of a Dovecot's users, whatever its mail format, by logging in as its master user."""
+
+    username: Annotated[str, Meta(min_length=1, description="The master user.")] = "nbfilterd"
+    password_file: Annotated[Path | None, Meta(description="A file whose first line is its password.")] = None
+    password_credential: Annotated[
+        str | None, Meta(description="Or the name of a systemd credential (`LoadCredential=`) that holds it.")
+    ] = None
+    users_socket: Annotated[Path, Meta(description="Dovecot's userdb socket, which lists the users.")] = Path(
+        "/run/dovecot/nbfilterd-userdb"
+    )
+    users_file: Annotated[
+        Path | None, Meta(description="A file with one login on each line, for a userdb that cannot list them.")
+    ] = None
+    connections: Annotated[int, Meta(ge=1, le=64, description="The most connections at once.")] = 4
+    rescan_seconds: Annotated[
+        float, Meta(gt=0, description="How often to look at a mailbox in which nothing has happened lately.")
+    ] = 60.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.password_file) == bool(self.password_credential):
+            raise ValueError("give exactly one of password_file and password_credential")
+
+    @property
+    def name(self) -> str:
+        """In logs and reports. No account's name holds a /."""
+        return f"master/{self.host}"
+
+    def account(self, login: str) -> MasteredAccount:
+        shared = {key: value for key, value in structs.asdict(self).items() if key in MasteredAccount.__struct_fields__}
+        return MasteredAccount(name=login, **shared)
 
 
 class MaildirWatch(Section, frozen=True):

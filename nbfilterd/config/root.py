@@ -4,7 +4,7 @@ from msgspec import field
 
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.doors import Lmtp, Milter, Smtp, Spamd
-from nbfilterd.config.mailboxes import Folders, ImapAccount, MaildirWatch
+from nbfilterd.config.mailboxes import Folders, ImapAccount, ImapMaster, MaildirWatch
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.config.section import Section
 from nbfilterd.config.site import Daemon, Storage
@@ -26,9 +26,12 @@ class Config(Section, frozen=True):
     smtp: Smtp | None = None
     spamd: Spamd | None = None
     maildir: MaildirWatch | None = None
+    imap_master: ImapMaster | None = None
     web: Web | None = None
 
     def __post_init__(self) -> None:
+        if self.maildir and self.imap_master:  # each would take the other's late reports for moves
+            raise ValueError("[maildir] and [imap_master] both watch every user's mail; keep one")
         names = [account.name.lower() for account in self.imap]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"two [[imap]] accounts are named {min(repeated)!r}")

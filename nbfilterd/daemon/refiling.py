@@ -68,10 +68,11 @@ def mailboxes_of(engine: Engine, user: str) -> list[moves.Opener]:
     found: list[moves.Opener] = []
     if config.scoring.observe or config.users.is_opted_out(user):
         return found
-    if config.imap:
+    if config.imap or config.imap_master:
+        from nbfilterd.doors.imap import accounts_of
         from nbfilterd.doors.imap import refiling as imap
 
-        found += [partial(imap.opened, engine, each) for each in config.imap if config.users.name(each.name) == user]
+        found += [partial(imap.opened, engine, each) for each in accounts_of(config, user)]
     if maildirs := _maildirs(config, user):
         from nbfilterd.doors.maildir import refiling as maildir
 

@@ -1,4 +1,4 @@
-"""The IMAP door: sort each account's new mail, and learn from what its user moves."""
+"""The IMAP door: sort each account's new mail, and learn from what its user, or all of a server's, move."""
 
 import asyncio
 import ctypes
@@ -8,13 +8,16 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from nbfilterd.common.domain import Verdict
-from nbfilterd.config.mailboxes import Folders, ImapAccount
+from nbfilterd.config.mailboxes import Folders, ImapAccount, ImapMaster
 from nbfilterd.doors.imap.connect import check_settings, clear_errors, connected
 from nbfilterd.doors.imap.layout import INBOX, Layout
-from nbfilterd.doors.imap.runner import AccountThread, Shutdown
+from nbfilterd.doors.imap.master.users import accounts_of, list_logins
+from nbfilterd.doors.imap.master.watcher import MasterWatcher
+from nbfilterd.doors.imap.runner import AccountThread
+from nbfilterd.doors.imap.state import Shutdown
 from nbfilterd.engine.service import Service
 
-__all__ = ["check", "serve"]
+__all__ = ["accounts_of", "check", "check_master", "serve", "serve_master"]
 
 _START_SECONDS = 3
 """The daemon is ready once every account has been looked at, or has had this long to."""
@@ -27,17 +30,29 @@ _M_ARENA_MAX = -8
 async def serve(accounts: tuple[ImapAccount, ...], service: Service) -> AsyncIterator[None]:
     for account in accounts:
         check_settings(account)
+    async with _running(lambda shutdown: [AccountThread(account, service, shutdown) for account in accounts]):
+        yield
+
+
+@asynccontextmanager
+async def serve_master(settings: ImapMaster, service: Service) -> AsyncIterator[None]:
+    check_settings(settings.account(settings.username))
+    async with _running(lambda shutdown: [MasterWatcher(settings, service, shutdown)]):
+        yield
+
+
+@asynccontextmanager
+async def _running(make: Callable[[Shutdown], list[AccountThread | MasterWatcher]]) -> AsyncIterator[None]:
     _share_heaps()
-    shutdown = Shutdown()
-    runners = [AccountThread(account, service, shutdown) for account in accounts]
+    threads = make(shutdown := Shutdown())
     try:
-        for runner in runners:
-            runner.start()
-        await _wait_until(lambda: all(runner.has_begun for runner in runners), _START_SECONDS)
+        for thread in threads:
+            thread.start()
+        await _wait_until(lambda: all(thread.has_begun for thread in threads), _START_SECONDS)
         yield
     finally:
         shutdown.ask()
-        if await _wait_until(lambda: not any(runner.is_alive() for runner in runners), _STOP_SECONDS):
+        if await _wait_until(lambda: not any(thread.is_alive() for thread in threads), _STOP_SECONDS):
             os.close(shutdown.wake_up)
         shutdown.overdue.set()
 
@@ -50,6 +65,13 @@ def check(account: ImapAccount, folders: Folders) -> None:
         for verdict in Verdict:
             layout.target(verdict)
         client.open(INBOX)
+
+
+def check_master(settings: ImapMaster, folders: Folders) -> int:
+    """List the users, and `check` the first one's mailbox. Returns how many there are."""
+    names = list_logins(settings)
+    check(settings.account(names[0]), folders)
+    return len(names)
 
 
 def _share_heaps() -> None:

@@ -2,6 +2,7 @@
 
 import imaplib
 import ssl
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -13,7 +14,7 @@ from imapclient.exceptions import LoginError
 
 from nbfilterd.common import log
 from nbfilterd.common.domain import NbfilterdError
-from nbfilterd.config.mailboxes import ImapAccount, ImapServer
+from nbfilterd.config.mailboxes import ImapAccount, ImapServer, MasteredAccount
 from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.faults import HungUp, Setbacks, Throttled, is_throttling
 from nbfilterd.doors.imap.secrets import LoginRefused, check_files, password_of
@@ -26,6 +27,8 @@ MAX_COMMAND_PAUSE_SECONDS = 20
 _MAX_CONNECTIONS = 100
 _TEMPORARY_CODES = ("[UNAVAILABLE]", "[INUSE]")
 
+_slots: dict[object, threading.Semaphore] = {}
+
 
 @contextmanager
 def connected(
@@ -35,7 +38,7 @@ def connected(
     if account.oauth:
         from nbfilterd.doors.imap.oauth import access_token
     secret = access_token(account.oauth) if account.oauth else password_of(account)
-    with _linked(account, setbacks or Setbacks(), patience) as client:
+    with _slot(account), _linked(account, setbacks or Setbacks(), patience) as client:
         with client.being_patient():
             _log_in(client, account, secret)
         yield client
@@ -53,6 +56,23 @@ def is_password(server: ImapServer, username: str, password: str) -> bool:
             return False
         raise NbfilterdError(describe(server, fault).replace(password, "...")) from None
     return True
+
+
+@contextmanager
+def _slot(account: ImapAccount) -> Iterator[None]:
+    """The master user's watch and its moves share one limit on connections."""
+    if not isinstance(account, MasteredAccount):
+        yield
+        return
+    slots = _slots.setdefault(
+        (account.host, account.port, account.connections), threading.Semaphore(account.connections)
+    )
+    if not slots.acquire(timeout=SLOW_COMMAND_SECONDS):
+        raise TimeoutError("all of the master user's connections are in use")
+    try:
+        yield
+    finally:
+        slots.release()
 
 
 @contextmanager
@@ -153,7 +173,9 @@ def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
 def _log_in(client: ImapClient, account: ImapAccount, secret: str) -> None:
     username = account.username or account.name
     try:
-        if account.mechanism == "oauthbearer":
+        if isinstance(account, MasteredAccount):
+            client.plain_login(username, secret, account.name)
+        elif account.mechanism == "oauthbearer":
             client.oauthbearer_login(username, secret)
         elif account.mechanism or account.oauth:
             client.oauth2_login(username, secret)

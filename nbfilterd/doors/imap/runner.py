@@ -1,26 +1,25 @@
 """One account's thread in the daemon: hold its lease, stay connected, and say how it is going. It never gives up."""
 
 import asyncio
-import os
 import random
 import threading
 import time
 from collections import defaultdict
 from contextlib import ExitStack, suppress
 
-from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import FAILED, Envelope, Judgement, NbfilterdError, StoreUnavailable
+from nbfilterd.common.domain import FAILED, Envelope, Judgement, StoreUnavailable
 from nbfilterd.config.mailboxes import ImapAccount
 from nbfilterd.doors.imap.client import ImapClient
-from nbfilterd.doors.imap.connect import LINK_FAULTS, connected, describe
-from nbfilterd.doors.imap.faults import HungUp, Refused, Setbacks, Spot, Throttled
+from nbfilterd.doors.imap.connect import connected
+from nbfilterd.doors.imap.faults import HungUp, Setbacks, Spot, Throttled
 from nbfilterd.doors.imap.filing import RETRY_SECONDS
 from nbfilterd.doors.imap.pace import waits_after
 from nbfilterd.doors.imap.refiling import finish_refiling
 from nbfilterd.doors.imap.secrets import LoginRefused
 from nbfilterd.doors.imap.sorter import Sorter, taking_turns
+from nbfilterd.doors.imap.state import Shutdown, StateReporter, diagnose
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.placements import AccountState, Activity
+from nbfilterd.engine.placements import Activity
 from nbfilterd.engine.placements.lease import Lease, LeaseLost
 from nbfilterd.engine.placements.tracker import Stopped
 from nbfilterd.engine.service import Service
@@ -43,19 +42,6 @@ LOGINS_AT_ONCE = 8
 _logins: defaultdict[object, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(LOGINS_AT_ONCE))
 
 
-class Shutdown:
-    """Shared by all the accounts."""
-
-    def __init__(self) -> None:
-        self.asked = threading.Event()  # finish what is in hand
-        self.overdue = threading.Event()  # touch nothing more
-        self.wake_up, self._waker = os.pipe()
-
-    def ask(self) -> None:
-        self.asked.set()
-        os.close(self._waker)
-
-
 class AccountThread(threading.Thread):
     def __init__(self, account: ImapAccount, service: Service, shutdown: Shutdown) -> None:
         super().__init__(name=f"imap {account.name}", daemon=True)
@@ -63,8 +49,7 @@ class AccountThread(threading.Thread):
         self._loop = asyncio.get_running_loop()
         self._lease = Lease(service.engine, account.name)
         self._setbacks = Setbacks(self._sit_out)
-        self._state: AccountState | None = None
-        self._is_state_saved = False
+        self._state = StateReporter(account.name, self._user, self._lease)
         self._patience, self._login_pause = STALL_SECONDS, FIRST_LOGIN_PAUSE_SECONDS
         self._down_since: float | None = None
         self.has_begun = False
@@ -98,8 +83,7 @@ class AccountThread(threading.Thread):
                 pause = self._attempt()
                 self.has_begun = True
                 self._rest(pause)
-        if self._state:
-            metrics.IMAP_ACCOUNTS.labels(self._state.activity).dec()
+        self._state.close()
         if not self._shutdown.overdue.is_set():  # or a reload's new thread may have it already
             self._lease.release()
 
@@ -109,7 +93,7 @@ class AccountThread(threading.Thread):
         try:
             self._lease.take()
             if self._service.config.users.is_opted_out(self._user):
-                self._report(Activity.OPTED_OUT)
+                self._state.report(Activity.OPTED_OUT)
                 return MAX_LOGIN_PAUSE_SECONDS  # a reload that opts the user in starts us afresh
             with ExitStack() as session:
                 with taking_turns(_logins[self._account.host, self._account.port], self._check_in_unless_stopping):
@@ -122,21 +106,18 @@ class AccountThread(threading.Thread):
         except Stopped:
             raise
         except LeaseLost as fault:
-            self._report(Activity.STANDBY, str(fault))
+            self._state.report(*diagnose(self._account, fault))
             return _STANDBY_SECONDS
         except LoginRefused as fault:
-            self._report(Activity.REFUSED, describe(self._account, fault))
+            self._state.report(*diagnose(self._account, fault))
             pause, self._login_pause = self._login_pause, min(2 * self._login_pause, MAX_LOGIN_PAUSE_SECONDS)
             return pause
         except (HungUp, Throttled) as fault:
             if pause := self._setbacks.pause_after(fault):
-                self._report(Activity.THROTTLED, describe(self._account, fault))
+                self._state.report(*diagnose(self._account, fault))
             return pause or _STANDBY_SECONDS / 5
         except Exception as fault:
-            is_link = isinstance(fault, LINK_FAULTS) and not isinstance(fault, Refused)
-            is_foreseen = isinstance(fault, (*LINK_FAULTS, NbfilterdError))
-            cause = describe(self._account, fault) if is_foreseen else log.cause(fault)
-            self._report(Activity.UNREACHABLE if is_link else Activity.FAILING, cause)
+            self._state.report(*diagnose(self._account, fault))
             return self._backoff(isinstance(fault, TimeoutError), has_logged_in)
 
     def _watch(self, client: ImapClient, sorter: Sorter) -> None:
@@ -152,7 +133,7 @@ class AccountThread(threading.Thread):
             false_alarms = false_alarms + 1 if has_news and not was_busy else 0
             if false_alarms > _MAX_FALSE_ALARMS:  # a server that speaks up in every IDLE must not keep us spinning
                 self._shutdown.asked.wait(_STANDBY_SECONDS)
-            self._report(Activity.WATCHING, str(sorter.filer.refusal) if sorter.progress.moves else "")
+            self._state.report(Activity.WATCHING, str(sorter.filer.refusal) if sorter.progress.moves else "")
             self._down_since, now = None, time.monotonic()
             if now - began_at > _SETTLED_SECONDS:
                 self._patience = STALL_SECONDS
@@ -169,7 +150,7 @@ class AccountThread(threading.Thread):
         )
 
     def _sit_out(self, fault: ConnectionError, seconds: float) -> None:
-        self._report(Activity.THROTTLED, describe(self._account, fault))
+        self._state.report(*diagnose(self._account, fault))
         self.has_begun = True
         self._rest(seconds)
         self._check_in_unless_stopping()
@@ -190,20 +171,3 @@ class AccountThread(threading.Thread):
         while (left := until - time.monotonic()) > 0 and not self._shutdown.asked.wait(min(left, _MAX_WAIT_SECONDS)):
             with suppress(LeaseLost, StoreUnavailable):
                 self._lease.keep()
-
-    def _report(self, activity: Activity, cause: str = "") -> None:
-        before = self._state
-        if before is None or (before.activity, before.cause) != (activity, cause):
-            if before is not None:
-                metrics.IMAP_ACCOUNTS.labels(before.activity).dec()
-            metrics.IMAP_ACCOUNTS.labels(activity).inc()
-            is_fault = activity in (Activity.UNREACHABLE, Activity.REFUSED, Activity.THROTTLED, Activity.FAILING)
-            metrics.ERRORS.labels("imap").inc(is_fault)
-            details = {"cause": cause} if cause else {}
-            (log.error if is_fault else log.info)("imap", account=self._account.name, state=activity, **details)
-            self._state = AccountState(self._account.name, self._user, activity, time.time(), cause)
-            self._is_state_saved = False
-        if self._state and not self._is_state_saved and activity is not Activity.STANDBY:
-            with suppress(StoreUnavailable):
-                self._lease.publish(self._state)
-                self._is_state_saved = True
