@@ -32,6 +32,7 @@ def history(app: App, user: str | None, since: float | None, limit: int, as_json
             "from": excerpt.header("from"),
             "subject": excerpt.header("subject"),
             "identity": lesson.identity.hex(),
+            "user": lesson.user or None,
         }
         line = "{time}  {label:4}  {origin:10}  {from:30.30}  {subject:.60}".format_map(row)
         click.echo(json.dumps(row) if as_json else printable(line))
@@ -51,9 +52,7 @@ def undo(app: App, user: str | None, since: float, dry_run: bool) -> None:
     """
     engine, user = app.engine, app.user(user)
     undone = preview_undo(engine, user, since) if dry_run else undo_lessons(engine, user, since, mapper=on_every_core)
-    for model in sorted({user, *(each.user for each in undone)}, reverse=True):
-        mine = [each for each in undone if each.user == model]
-        click.echo(
-            f"{'would undo' if dry_run else 'undid'} {len(mine)} lessons in {printable(model_name(model))} since "
-            f"{local_time(since)}, putting back {sum(each.restored is not None for each in mine)} earlier labels"
-        )
+    click.echo(
+        f"{'would undo' if dry_run else 'undid'} {len(undone)} lessons in {printable(model_name(user))} since "
+        f"{local_time(since)}, putting back {sum(each.restored is not None for each in undone)} earlier labels"
+    )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from nbfilterd.common.domain import SHARED
+from nbfilterd.common.domain import SHARED, Origin
 from nbfilterd.config.section import Section
 
 
@@ -17,7 +17,13 @@ class Users(Section, frozen=True):
     aliases: Annotated[
         dict[str, str], Meta(description='Addresses that belong to another user: { "sales@example.org" = "ada" }.')
     ] = {}  # noqa: RUF012 - msgspec copies an empty default
-    trusted: Annotated[tuple[str, ...], Meta(description="Users whose corrections also teach the shared model.")] = ()
+    share: Annotated[
+        bool, Meta(description="Everybody's mail teaches the shared model. Turn it off where the users are strangers.")
+    ] = True
+    trusted: Annotated[
+        tuple[str, ...],
+        Meta(description="Users whose corrections teach the shared model in full, whatever `share` is."),
+    ] = ()
     opted_out: Annotated[
         tuple[str, ...], Meta(description="Users whose mail is neither judged, sorted nor learned from.")
     ] = ()
@@ -34,6 +40,10 @@ class Users(Section, frozen=True):
 
     def is_trusted(self, user: str) -> bool:
         return user != SHARED and user in map(self.name, self.trusted)
+
+    def may_share(self, user: str, origin: Origin) -> bool:
+        """Whether such a lesson of this user may teach the shared model."""
+        return not self.is_opted_out(user) and (self.share or (origin is Origin.CORRECTION and self.is_trusted(user)))
 
     def is_opted_out(self, user: str) -> bool:
         return user != SHARED and user in map(self.name, self.opted_out)

@@ -21,7 +21,7 @@ from nbfilterd.mail.identity import identity
 from nbfilterd.mail.replies import message_ids
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.model.model import Layers
-from nbfilterd.store import Store, reviews, sent
+from nbfilterd.store import Store, lessons, reviews, sent
 
 
 class Engine:
@@ -76,40 +76,42 @@ class Engine:
 
     def forget_identities(self, identities: list[bytes], user: str) -> list[Outcome]:
         """Erases for real: neither the excerpts nor their tokens stay in the store's files."""
-        outcomes: list[Outcome] = []
+        forgotten: set[bytes] = set()
         changed: set[str] = set()
         reviewed = 0
         for batch in batches(identities):
-            with self.teaching(user, tidy=False) as session:
-                session.recall(batch)
-                outcomes += map(session.forget, batch)
-                reviewed += reviews.remove(session.connection, user, batch)
-            changed.update(each.user for each in (session, session.also) if each is not None and each.taught)
+            with self.store.reading() as connection:  # the administrator's word reaches what users taught everybody
+                teachers = {each.user for each in lessons.find_shared(connection, batch) if user == SHARED}
+            for teacher in sorted({user, *teachers}):
+                with self.teaching(teacher, tidy=False) as session:
+                    session.recall(batch)
+                    for known in filter(None, map(session.lesson, batch)):
+                        if teacher == user or known.in_shared:
+                            session.forget(known.identity)
+                    reviewed += reviews.remove(session.connection, user, batch)
+                forgotten.update(taught.identity for taught in session.taught)
+                changed.update(writer.name for writer in session.changed_writers())
         for model in changed:
             self.models.fold(model)
-        if changed or reviewed:
+        if forgotten or reviewed:
             self.store.scrub()
-        return outcomes
+        outcomes = dict.fromkeys(forgotten, Outcome.FORGOTTEN)
+        return [outcomes.pop(identity, Outcome.UNKNOWN) for identity in identities]
 
     @contextmanager
     def teaching(self, user: str, tidy: bool = True) -> Iterator[Session]:
-        """One transaction on the user's model: all of it is on the disk when the block ends, or none of it."""
+        """One transaction on the user's lessons: all of it is on the disk when the block ends, or none of it."""
         if self.models.loaded(SHARED) is None:
             self.models.current(SHARED)
-        is_trusted = self.config.users.is_trusted(user)
-        with self.store.changing(user, SHARED if is_trusted else user) as connection:
+        with self.store.changing(SHARED, user) as connection:
             view = self.models.catch_up(connection, user)
-            scoring = self.config.scoring
-            also = Session(connection, SHARED, view._replace(own=None), scoring) if is_trusted else None
-            session = Session(connection, user, view, scoring, also)
+            session = Session(connection, user, view, self.config)
             yield session
-            sessions = [session, also] if also else [session]
-            for each in sessions:
-                each.finish()
-        for each in sessions:
-            for taught in each.taught:
-                self._on_taught(taught)
-            if each.taught:
-                self.models.keep(each.user, after := each.view_after())
-                if tidy:
-                    self.models.tidy(each.user, after.top)
+            session.finish()
+        after = {writer.name: writer.after() for writer in session.changed_writers()}
+        for name, loaded in after.items():
+            self.models.keep(name, UserModels(view.edition, loaded) if name == SHARED else view._replace(own=loaded))
+        for taught in session.taught:
+            self._on_taught(taught)
+        for name, loaded in after.items() if tidy else ():
+            self.models.tidy(name, loaded)

@@ -2,40 +2,52 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, select, update
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Label, Origin
 from nbfilterd.store import clock
-from nbfilterd.store.lessons import Lesson
+from nbfilterd.store.lessons import Lesson, LessonKey
 from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import replaced, withdrawn
 
 
-def note_replaced(connection: Connection, user: str, earlier: Sequence[Lesson]) -> None:
-    rows = [{"user": user, **lesson._asdict()} for lesson in earlier]
-    upsert(connection, replaced, [{column.name: row[column.name] for column in replaced.c} for row in rows])
+def note_replaced(connection: Connection, earlier: Sequence[Lesson]) -> None:
+    upsert(
+        connection, replaced, [{column.name: getattr(each, column.name) for column in replaced.c} for each in earlier]
+    )
 
 
-def labels_before(connection: Connection, user: str, moment: float) -> dict[bytes, Lesson]:
-    """For each relabelled message, its last lesson from before this moment."""
-    query = select(replaced).where(replaced.c.user == user, replaced.c.learned_at < moment)
-    return {
-        row.identity: Lesson(row.identity, Label(row.label), Origin(row.origin), row.learned_at, row.teacher, None)
-        for row in connection.execute(query.order_by(replaced.c.learned_at))
-    }
+def labels_before(connection: Connection, later: Sequence[Lesson], moment: float) -> dict[LessonKey, Lesson]:
+    """For each of these messages that was relabelled, its teacher's last lesson from before this moment."""
+    found = {}
+    for batch in batches(later):
+        is_among = (
+            replaced.c.user.in_({it.user for it in batch}),
+            replaced.c.identity.in_([it.identity for it in batch]),
+        )
+        query = select(replaced).where(*is_among, replaced.c.learned_at < moment).order_by(replaced.c.learned_at)
+        for row in connection.execute(query):
+            lesson = Lesson(**{**row._asdict(), "label": Label(row.label), "origin": Origin(row.origin)})
+            found[lesson.key] = lesson
+    return found
 
 
-def rewind(connection: Connection, user: str, restored: Iterable[Lesson]) -> None:
+def rewind(connection: Connection, restored: Iterable[Lesson]) -> None:
     """These labels are in force again: drop their records, and those of the labels that followed them."""
     for lesson in restored:
-        of_message = (replaced.c.user == user, replaced.c.identity == lesson.identity)
+        of_message = (replaced.c.user == lesson.user, replaced.c.identity == lesson.identity)
         connection.execute(delete(replaced).where(*of_message, replaced.c.learned_at >= lesson.learned_at))
 
 
-def withdraw(connection: Connection, user: str, gone: Iterable[Lesson]) -> None:
+def unshare(connection: Connection, user: str) -> None:
+    """So that no undo puts a lesson of this user's back into the shared model."""
+    connection.execute(update(replaced).where(replaced.c.user == user).values(in_own=True, in_shared=False))
+
+
+def withdraw(connection: Connection, gone: Iterable[Lesson]) -> None:
     now = clock.now(connection)
-    rows = [{"user": user, "identity": lesson.identity, "label": lesson.label, "seen_at": now} for lesson in gone]
+    rows = [{"user": it.user, "identity": it.identity, "label": it.label, "seen_at": now} for it in gone]
     upsert(connection, withdrawn, rows)
 
 

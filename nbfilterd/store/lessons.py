@@ -1,39 +1,77 @@
-"""The lessons: one row for each message that a model has learned."""
+"""The lessons: one row for each message that a user, or the administrator, has taught.
+
+A row stays its teacher's, and says which models it feeds. Where a function takes a `user`, the shared model's name
+stands for every lesson in that model, whoever taught it; only `find` takes it for the administrator.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, func, or_, select, true, update
 
 from nbfilterd.common.batches import USUAL_SIZE, batches
-from nbfilterd.common.domain import Label, Origin
+from nbfilterd.common.domain import SHARED, Label, Origin
 from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import lessons, replaced
 
+LessonKey = tuple[str, bytes]
+
 
 class Lesson(NamedTuple):
+    user: str  # who taught it; the shared model's name for the administrator
     identity: bytes
     label: Label
     origin: Origin
     learned_at: float
-    teacher: str | None
-    coefficient: int | None
+    in_own: bool = False
+    in_shared: bool = False
+    is_trusted: bool = False  # the administrator's or a trusted user's, so the shared model does not doubt it
+    is_contrary: bool = False  # the shared model was sure of the opposite
+    own_coefficient: int | None = None
+    shared_coefficient: int | None = None
+
+    @property
+    def key(self) -> LessonKey:
+        return self.user, self.identity
+
+    @property
+    def models(self) -> list[str]:
+        return [model for model, is_fed in ((SHARED, self.in_shared), (self.user, self.in_own)) if is_fed]
+
+    def origin_in(self, model: str) -> Origin:
+        """One user's correction is firm in their own model. To everybody's it is one lesson among others."""
+        return Origin.TRAINED if model == SHARED and not self.is_trusted else self.origin
+
+    def coefficient_in(self, model: str) -> int | None:
+        return self.shared_coefficient if model == SHARED else self.own_coefficient
+
+    def with_coefficient(self, model: str, value: int | None) -> Self:
+        return self._replace(shared_coefficient=value) if model == SHARED else self._replace(own_coefficient=value)
 
 
-_COLUMNS = [lessons.c[name] for name in Lesson._fields]
+_LESSONS = select(*[lessons.c[name] for name in Lesson._fields])
+_NEWEST_FIRST = _LESSONS.order_by(lessons.c.learned_at.desc(), lessons.c.identity.desc(), lessons.c.user)
+_IS_SHARED = lessons.c.in_shared == true()
 _OF_USER = lessons.c.user == bindparam("of_user")
 _AMONG = lessons.c.identity.in_(bindparam("identities", expanding=True))
-_FIND = select(*_COLUMNS).where(_OF_USER, _AMONG)
-_EXCERPTS = select(lessons.c.identity, lessons.c.excerpt).where(_OF_USER, _AMONG)
-_NEWEST_FIRST = select(*_COLUMNS).where(_OF_USER).order_by(lessons.c.learned_at.desc(), lessons.c.identity.desc())
-_IN_MARGIN = _NEWEST_FIRST.where(lessons.c.coefficient.is_not(None)).limit(bindparam("most"))
+_FIND = _LESSONS.where(_OF_USER, _AMONG)
+_FIND_ALL = _LESSONS.where(_AMONG)
+_EXCERPTS = select(lessons.c.user, lessons.c.identity, lessons.c.excerpt).where(_AMONG)
 _UPDATE = update(lessons).where(_OF_USER, lessons.c.identity == bindparam("of_identity"))
 
 
+def _taught_by(user: str) -> ColumnElement[bool]:
+    return _IS_SHARED if user == SHARED else lessons.c.user == user
+
+
+def _feeding(model: str) -> ColumnElement[bool]:
+    return _IS_SHARED if model == SHARED else and_(lessons.c.user == model, lessons.c.in_own)
+
+
 def _lesson(row: Sequence[Any]) -> Lesson:
-    identity, label, origin, *rest = row
-    return Lesson(identity, Label(label), Origin(origin), *rest)
+    user, identity, label, origin, *rest = row
+    return Lesson(user, identity, Label(label), Origin(origin), *rest)
 
 
 def find(connection: Connection, user: str, identities: Iterable[bytes]) -> dict[bytes, Lesson]:
@@ -44,61 +82,101 @@ def find(connection: Connection, user: str, identities: Iterable[bytes]) -> dict
     }
 
 
+def find_shared(connection: Connection, identities: Iterable[bytes]) -> list[Lesson]:
+    """The shared model's lessons on these messages. Users who disagree can each have one."""
+    rows = (row for batch in batches(identities) for row in connection.execute(_FIND_ALL, {"identities": batch}))
+    return [_lesson(row) for row in rows if row.in_shared]
+
+
 def newest(connection: Connection, user: str, since: float = 0.0, most: int | None = None) -> list[Lesson]:
-    query = _NEWEST_FIRST.where(lessons.c.learned_at >= since).limit(most)
-    return [_lesson(row) for row in connection.execute(query, {"of_user": user})]
+    query = _NEWEST_FIRST.where(_taught_by(user), lessons.c.learned_at >= since).limit(most)
+    return list(map(_lesson, connection.execute(query)))
 
 
-def recent_in_margin(connection: Connection, user: str, most: int) -> list[Lesson]:
-    """The newest lessons that have a coefficient, oldest first."""
-    return [_lesson(row) for row in connection.execute(_IN_MARGIN, {"of_user": user, "most": most})][::-1]
+def in_model(connection: Connection, model: str) -> list[Lesson]:
+    """Oldest first."""
+    return list(map(_lesson, connection.execute(_NEWEST_FIRST.where(_feeding(model)))))[::-1]
 
 
-def with_excerpts(connection: Connection, user: str, wanted: Iterable[Lesson]) -> Iterator[tuple[Lesson, bytes]]:
+def recent_in_margin(connection: Connection, model: str, most: int) -> list[Lesson]:
+    """The model's newest lessons that have a coefficient, oldest first."""
+    coefficient = lessons.c.shared_coefficient if model == SHARED else lessons.c.own_coefficient
+    query = _NEWEST_FIRST.where(_feeding(model), coefficient.is_not(None)).limit(most)
+    return list(map(_lesson, connection.execute(query)))[::-1]
+
+
+def recent_claims(connection: Connection, user: str, most: int) -> list[Lesson]:
+    """The user's newest lessons but for mail that they merely kept, oldest first."""
+    is_claim = or_(lessons.c.label == Label.SPAM, lessons.c.origin != Origin.INFERRED)
+    return list(map(_lesson, connection.execute(_NEWEST_FIRST.where(_taught_by(user), is_claim).limit(most))))[::-1]
+
+
+def shared_by(connection: Connection, user: str) -> Counter[tuple[Label, bool]]:
+    """How many of the shared model's lessons are this user's, by label and by whether they were contrary."""
+    kind = (lessons.c.label, lessons.c.is_contrary)
+    query = select(*kind, func.count().filter(lessons.c.in_shared)).where(lessons.c.user == user).group_by(*kind)
+    return Counter({(Label(label), is_contrary): number for label, is_contrary, number in connection.execute(query)})
+
+
+def sharers(connection: Connection) -> list[str]:
+    """The users who have lessons in the shared model."""
+    return list(connection.scalars(select(lessons.c.user).where(_IS_SHARED, lessons.c.user != SHARED).distinct()))
+
+
+def has_other_sharers(connection: Connection, user: str) -> bool:
+    others = select(lessons.c.user).where(_IS_SHARED, lessons.c.user.not_in((SHARED, user)))
+    return connection.execute(others.limit(1)).first() is not None
+
+
+def with_excerpts(connection: Connection, wanted: Iterable[Lesson]) -> Iterator[tuple[Lesson, bytes]]:
     """Each lesson with its packed excerpt, in the order given, a batch in memory at a time."""
     for batch in batches(wanted):
-        rows = connection.execute(_EXCERPTS, {"of_user": user, "identities": [lesson.identity for lesson in batch]})
-        excerpts = {identity: excerpt for identity, excerpt in rows}  # noqa: C416 - a Result only looks like a mapping
-        yield from ((lesson, excerpts[lesson.identity]) for lesson in batch)
+        query = _EXCERPTS.where(lessons.c.user.in_({lesson.user for lesson in batch}))
+        rows = connection.execute(query, {"identities": [lesson.identity for lesson in batch]})
+        excerpts = {(user, identity): excerpt for user, identity, excerpt in rows}
+        yield from ((lesson, excerpts[lesson.key]) for lesson in batch)
 
 
 def shuffled_excerpts(connection: Connection, user: str, label: Label) -> Iterator[bytes]:
     """In the order of their identities, which are hashes, so that the first few are a fair sample."""
-    page = select(lessons.c.identity, lessons.c.excerpt).where(lessons.c.user == user, lessons.c.label == label)
+    page = select(lessons.c.identity, lessons.c.excerpt).where(_taught_by(user), lessons.c.label == label)
     page, after = page.order_by(lessons.c.identity).limit(USUAL_SIZE), b""
     while rows := connection.execute(page.where(lessons.c.identity > after)).all():
         yield from (row.excerpt for row in rows)
         after = rows[-1].identity
 
 
-def save(connection: Connection, user: str, rows: Sequence[tuple[Lesson, bytes]]) -> None:
-    upsert(connection, lessons, [{"user": user, **lesson._asdict(), "excerpt": excerpt} for lesson, excerpt in rows])
+def save(connection: Connection, rows: Sequence[tuple[Lesson, bytes]]) -> None:
+    upsert(connection, lessons, [{**lesson._asdict(), "excerpt": excerpt} for lesson, excerpt in rows])
 
 
-def revise(connection: Connection, user: str, revised: Iterable[Lesson]) -> None:
+def revise(connection: Connection, revised: Iterable[Lesson]) -> None:
     """Write every field but the excerpt."""
-    rows: list[Mapping[str, object]] = [
-        {"of_user": user, "of_identity": identity, **dict(zip(Lesson._fields[1:], fields, strict=True))}
-        for identity, *fields in revised
+    rows = [
+        {"of_user": user, "of_identity": identity, **dict(zip(Lesson._fields[2:], fields, strict=True))}
+        for user, identity, *fields in revised
     ]
     if rows:
         connection.execute(_UPDATE, rows)
 
 
-def remove(connection: Connection, user: str, identities: Iterable[bytes]) -> None:
+def remove(connection: Connection, gone: Iterable[Lesson]) -> None:
     """The lessons, and the labels that they had before."""
-    for batch in batches(identities):
-        for table in (lessons, replaced):
-            connection.execute(delete(table).where(table.c.user == user, table.c.identity.in_(batch)))
+    rows = [{"of_user": lesson.user, "of_identity": lesson.identity} for lesson in gone]
+    for table in (lessons, replaced) if rows else ():
+        is_gone = table.c.user == bindparam("of_user"), table.c.identity == bindparam("of_identity")
+        connection.execute(delete(table).where(*is_gone), rows)
 
 
-def census(connection: Connection, user: str) -> Counter[tuple[Label, Origin]]:
+def census(connection: Connection, user: str, unshared: bool = False) -> Counter[tuple[Label, Origin]]:
     kind = (lessons.c.label, lessons.c.origin)
-    rows = connection.execute(select(*kind, func.count()).where(lessons.c.user == user).group_by(*kind))
+    query = select(*kind, func.count()).where(_taught_by(user)).group_by(*kind)
+    rows = connection.execute(query.where(~lessons.c.in_shared) if unshared else query)
     return Counter({(Label(label), Origin(origin)): number for label, origin, number in rows})
 
 
 def sizes(connection: Connection) -> dict[str, int]:
-    """How many lessons each model has."""
-    rows = connection.execute(select(lessons.c.user, func.count()).group_by(lessons.c.user).order_by(lessons.c.user))
-    return {user: number for user, number in rows}  # noqa: C416
+    """How many lessons the shared model has, and how many each user has taught."""
+    of_users = select(lessons.c.user, func.count()).where(lessons.c.user != SHARED).group_by(lessons.c.user)
+    rows = [(SHARED, census(connection, SHARED).total()), *connection.execute(of_users.order_by(lessons.c.user))]
+    return {user: number for user, number in rows if number}

@@ -3,9 +3,16 @@
 Times are seconds since the epoch. A table with a `user` column is emptied of that user by `forget --all`.
 """
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, false
 
 metadata = MetaData()
+
+
+def _flags() -> list[Column[bool]]:
+    """Of a lesson; store/lessons.py says what they mean."""
+    names = ("in_own", "in_shared", "is_trusted", "is_contrary")
+    return [Column(name, Boolean, nullable=False, server_default=false()) for name in names]
+
 
 settings = Table(
     "settings",
@@ -22,10 +29,13 @@ lessons = Table(
     Column("label", Text, nullable=False),
     Column("origin", Text, nullable=False),
     Column("learned_at", Double, nullable=False),
-    Column("teacher", Text),  # in the shared model: the trusted user whose correction this is
-    Column("coefficient", BigInteger),
+    *_flags(),
+    Column("own_coefficient", BigInteger),
+    Column("shared_coefficient", BigInteger),
     Column("excerpt", LargeBinary, nullable=False),
     Index("lessons_by_time", "user", "learned_at", "label", "origin"),
+    Index("lessons_by_message", "identity"),
+    Index("shared_lessons_by_time", "in_shared", "learned_at", "label", "origin", "user"),
 )
 
 # A model's token counts and weights are the sum of its rows here. Each transaction that teaches adds one.
@@ -48,7 +58,7 @@ replaced = Table(
     Column("learned_at", Double, primary_key=True),
     Column("label", Text, nullable=False),
     Column("origin", Text, nullable=False),
-    Column("teacher", Text),
+    *_flags(),
 )
 
 # Lessons that were undone or expired, so that the same folders do not teach them again.

@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import Connection, Table, delete, func, select, update
+from sqlalchemy import Connection, Table, delete, func, select
 
 from nbfilterd.common.domain import DAY
 from nbfilterd.store import lookups, sent
@@ -16,7 +16,6 @@ from nbfilterd.store.schema import (
     metadata,
     move_requests,
     placements,
-    replaced,
     reviews,
     stays,
     undone,
@@ -46,7 +45,6 @@ def erase_user(connection: Connection, user: str) -> None:
     for table in metadata.sorted_tables:
         if "user" in table.c:
             connection.execute(delete(table).where(table.c.user == user))
-    connection.execute(update(replaced).where(replaced.c.teacher == user).values(teacher=None))
     lookups.announce_all(connection)
 
 

@@ -68,7 +68,7 @@ def test_odd_options_are_refused_clearly(site, command):
         ("settings", "value", "{not JSON"),
         ("settings", "value", "[1]"),
         ("lessons", "learned_at", 1e300),
-        ("lessons", "coefficient", 10**30),
+        ("lessons", "shared_coefficient", 10**30),
         ("lessons", "user", "a\0b"),
         ("lessons", "identity", "AAAA"),  # in every row
     ],

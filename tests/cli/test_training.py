@@ -28,7 +28,7 @@ def test_training_twice_changes_nothing_and_the_summary_says_so(any_site, folder
         in any_site.run("train-from-folder", *folders, "--user=ada").stdout
     )
     assert models.everything(any_site.engine(), "ada") == before
-    assert [any_site.lessons(user) for user in ("ada", None, "nobody")] == [(12, 11), (0, 0), (0, 0)]
+    assert [any_site.lessons(user) for user in ("ada", None, "nobody")] == [(12, 11), (12, 11), (0, 0)]
 
 
 def test_what_is_skipped_is_counted_with_its_reason(site, tmp_path):

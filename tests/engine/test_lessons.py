@@ -68,8 +68,9 @@ def test_a_transaction_that_fails_leaves_nothing(engine):
     assert check(engine) == []
 
 
-def test_one_users_lessons_change_nobody_elses_verdicts(engine):
-    mail.train(engine)
+def test_without_sharing_one_users_lessons_change_nobody_elses_verdicts(any_site):
+    any_site.configure("[users]\nshare = false")
+    engine = mail.train(any_site.engine())
     before = engine.classify(mail.spam(1))
     assert engine.classify(mail.spam(1), "ada") == before
     for number in range(1, 6):
@@ -82,7 +83,7 @@ def test_one_users_lessons_change_nobody_elses_verdicts(engine):
 
 
 def test_a_trusted_users_corrections_also_teach_the_shared_model(any_site):
-    any_site.configure('[users]\ntrusted = ["Ada"]')
+    any_site.configure('[users]\nshare = false\ntrusted = ["Ada"]')
     engine = any_site.engine()
     engine.learn(mail.spam(1), SPAM, "ada")
     engine.learn(mail.spam(2), SPAM, "ada", Origin.INFERRED)

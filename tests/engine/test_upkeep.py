@@ -60,7 +60,7 @@ def test_erasing_a_user_leaves_no_row_of_theirs(engine):
 
 
 def lessons_aged(days, label, origin=Origin.TRAINED):
-    return [Lesson(f"{label}{origin}{age}".encode(), label, origin, -age * DAY, None, None) for age in days]
+    return [Lesson("", f"{label}{origin}{age}".encode(), label, origin, -age * DAY) for age in days]
 
 
 def days_ago(days):
@@ -103,8 +103,9 @@ def test_expired_lessons_stay_gone_and_bookkeeping_is_bounded(engine):
     assert remembered() == 0
 
 
-def test_rebuilding_an_unchanged_store_gives_the_same_models(engine):
-    mail.train(engine)
+def test_rebuilding_an_unchanged_store_gives_the_same_models(any_site):
+    any_site.configure("[users]\nshare = false")
+    engine = mail.train(any_site.engine())
     engine.learn(mail.spam(1), HAM, "ada")
     engine.learn(mail.unfamiliar(), SPAM, "ada")
     before = [models.everything(engine, user) for user in ("", "ada")]
@@ -138,7 +139,7 @@ def test_a_store_from_another_tokenizer_is_not_scored_until_it_is_rebuilt(any_si
     assert engine.classify(mail.spam()).verdict == "spam"
 
 
-@pytest.mark.parametrize("harm", [{"label": "ham"}, {"coefficient": 12345}, {"excerpt": b"rot"}])
+@pytest.mark.parametrize("harm", [{"label": "ham"}, {"shared_coefficient": 12345}, {"excerpt": b"rot"}])
 def test_check_finds_a_model_that_is_not_its_lessons_and_rebuild_mends_it(any_site, harm):
     engine = mail.train(any_site.engine(), count=5)
     with engine.store.writing() as connection:

@@ -15,7 +15,7 @@ MIXED = mail.message("Your prize agenda", "winner winner lottery meeting garden 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("site")).train()
+    site = Site(tmp_path_factory.mktemp("site"), "[users]\nshare = false").train()
     for number in range(3):
         site.run("learn", "--ham", "--user", "ada", input=mail.message("Jam", f"quince marmalade recipe {number}"))
     site.run("learn", "--spam", "--user", "ada", input=mail.message("Deal", "timeshare"))

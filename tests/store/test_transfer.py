@@ -37,7 +37,7 @@ def test_a_restore_brings_back_the_backups_moment_under_a_running_process(any_si
     assert models.everything(running) == before[0][0]
     any_site.run("db", "check")
     any_site.run("db", "restore", former)
-    assert any_site.lessons() == (12, 13)
+    assert any_site.lessons() == (12, 14)
 
 
 def test_only_the_newest_backups_are_kept_and_no_file_is_overwritten(site):

@@ -171,7 +171,7 @@ def _sought(engine: Engine, user: str, mailbox: str, identities: list[bytes]) ->
         known = stays.of_messages(connection, user, identities)
         ids = {each.identity: each.message_id for each in deliveries.of_messages(connection, user, identities)}
         older = lessons.find(connection, user, set(identities) - ids.keys()).values()
-        packed = {lesson.identity: excerpt for lesson, excerpt in lessons.with_excerpts(connection, user, older)}
+        packed = {lesson.identity: excerpt for lesson, excerpt in lessons.with_excerpts(connection, older)}
         packed |= {
             each.identity: each.excerpt for each in reviews.of_messages(connection, user, set(identities) - ids.keys())
         }

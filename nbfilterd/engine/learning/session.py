@@ -1,26 +1,32 @@
-"""The lessons of one transaction: which of them count, and writing them together with the change that they make."""
+"""One user's lessons in one transaction: which of them count, which models each feeds, and writing it all together."""
 
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import dropwhile
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from nbfilterd.common.domain import Label, Origin, Outcome, Verdict
+from nbfilterd.common import log
+from nbfilterd.common.domain import SHARED, Judgement, Label, Origin, Outcome, Verdict
+from nbfilterd.config import Config
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.judging.pipeline import judge_tokens
 from nbfilterd.engine.learning.prepared import Prepared
+from nbfilterd.engine.learning.standing import Standing, is_contrary
+from nbfilterd.engine.learning.writer import ModelWriter
 from nbfilterd.engine.models.cache import UserModels
-from nbfilterd.model.learner import Learner
-from nbfilterd.model.model import Change, Layers
-from nbfilterd.model.trainer import WINDOW, Example
-from nbfilterd.store import activity, changes, clock, history, lessons
-from nbfilterd.store.lessons import Lesson
+from nbfilterd.store import activity, clock, history, lessons
+from nbfilterd.store.lessons import Lesson, LessonKey
+from nbfilterd.tokens.tokens import Tokens
+
+_SETTLED = {Label.SPAM: 2.8, Label.HAM: 1.4}
+"""Log odds so far past the usual cutoffs that a message's near copies are past them too."""
 
 
 class Taught(NamedTuple):
-    """A change to a model, to be told of once it is committed. No label means a forgotten lesson."""
+    """A change to a user's lessons, to be told of once it is committed. No label means a forgotten lesson."""
 
     user: str
     identity: bytes
@@ -31,25 +37,23 @@ class Taught(NamedTuple):
 
 
 class Session:
-    """Teaches one model, whose lock the connection holds. Nothing is written before `finish`.
+    """The connection holds the locks of the user's model and the shared one. Nothing is written before `finish`."""
 
-    With `also`, a session on the shared model, corrections are repeated there in this user's name.
-    """
-
-    def __init__(
-        self, connection: Connection, user: str, view: UserModels, scoring: Scoring, also: "Session | None" = None
-    ) -> None:
-        self._scoring = scoring
-        self.connection, self.user, self.view, self.also = connection, user, view, also
+    def __init__(self, connection: Connection, user: str, view: UserModels, config: Config) -> None:
+        self.connection, self.user, self.view, self.config = connection, user, view, config
+        self.writers = {name: ModelWriter(connection, name, view) for name in (SHARED, user)}
         self.taught: list[Taught] = []
         self._stored: dict[bytes, Lesson | None] = {}
         self._lessons: dict[bytes, Lesson | None] = {}
         self._withdrawn: dict[bytes, Label] = {}
-        self._examples: dict[bytes, Example] = {}
+        self._taught_by_others: set[tuple[bytes, Label]] = set()
         self._new_excerpts: dict[bytes, bytes] = {}
         self._replaced: list[Lesson] = []
         self._last_learned_at = clock.now(connection)
-        self._logged: tuple[Change, list[changes.LogRow]]
+
+    @cached_property
+    def standing(self) -> Standing:
+        return Standing(self.connection, self.user, self.view.shared.model)
 
     def recall(self, identities: Iterable[bytes]) -> None:
         """Look up many messages at once, ahead of learning them."""
@@ -58,36 +62,28 @@ class Session:
             self._stored |= found
             self._lessons |= found
             self._withdrawn |= history.withdrawn_labels(self.connection, self.user, unknown)
+            shared = lessons.find_shared(self.connection, unknown) if self.user != SHARED else []
+            self._taught_by_others |= {(each.identity, each.label) for each in shared if each.user != self.user}
 
     def lesson(self, identity: bytes) -> Lesson | None:
         self.recall([identity])
         return self._lessons[identity]
 
-    def learn(
-        self,
-        message: Prepared,
-        label: Label,
-        origin: Origin,
-        overruled: Verdict | None = None,
-        teacher: str | None = None,
-    ) -> Outcome:
+    def learn(self, message: Prepared, label: Label, origin: Origin, overruled: Verdict | None = None) -> Outcome:
         """`overruled` is the verdict that the filter had given, if that is known."""
-        if self.also is not None and origin is Origin.CORRECTION:
-            self.also.learn(message, label, origin, teacher=self.user)
         identity, known = message.identity, self.lesson(message.identity)
         outcome = foresee(known, self._withdrawn.get(identity), label, origin)
         is_promoted = outcome is Outcome.KNOWN and known is not None and origin.strength > known.origin.strength
-        # A correction is stepped further than other lessons, which matters where the message is still misjudged.
-        is_insisted = is_promoted and origin is Origin.CORRECTION and self._is_misjudged(message, label)
+        # A correction does more than other lessons, which matters where the message is still misjudged.
+        is_insisted = outcome is Outcome.KNOWN and origin is Origin.CORRECTION and self._can_insist(message, known)
         if outcome in (Outcome.LEARNED, Outcome.RELABELLED) or is_insisted:
             if known is not None:
                 self._take_out(known)
                 self._replaced.append(known)
-            example = Example(message.tokens_for(self.view.edition), label, origin)
-            self._learner.learn(example)
             self._last_learned_at += 1e-6  # a rebuild keeps this order
-            self._lessons[identity] = Lesson(identity, label, origin, self._last_learned_at, teacher, None)
-            self._examples[identity], self._new_excerpts[identity] = example, message.packed_excerpt
+            self._new_excerpts[identity] = message.packed_excerpt
+            lesson = Lesson(self.user, identity, label, origin, self._last_learned_at)
+            self._lessons[identity] = self._route(lesson, message.tokens_for(self.view.edition))
             is_mistake = overruled is not None and overruled.value != label.value
             correction = activity.correction_kind(label, overruled) if overruled and is_mistake else None
             self.taught.append(Taught(self.user, identity, outcome, label, origin, correction))
@@ -96,8 +92,6 @@ class Session:
         return outcome
 
     def forget(self, identity: bytes) -> Outcome:
-        if self.also is not None and (repeated := self.also.lesson(identity)) and repeated.teacher == self.user:
-            self.also.forget(identity)
         known = self.lesson(identity)
         if known is None:
             return Outcome.UNKNOWN
@@ -106,57 +100,104 @@ class Session:
         self.taught.append(Taught(self.user, identity, Outcome.FORGOTTEN))
         return Outcome.FORGOTTEN
 
+    def take_back(self, identity: bytes, earlier: Lesson | None) -> None:
+        """Put the label that a lesson replaced in its place, if there was one."""
+        if earlier is None or (known := self.lesson(identity)) is None:
+            self.forget(identity)
+            return
+        self._take_out(known)
+        self._put_in(earlier, self._tokens_of(known))
+        history.rewind(self.connection, [earlier])
+        self.taught.append(Taught(self.user, identity, Outcome.RELABELLED, earlier.label, earlier.origin))
+
+    def unshare(self, identity: bytes) -> None:
+        """Move a lesson from the shared model into the user's own."""
+        if (lesson := self.lesson(identity)) and lesson.in_shared:
+            tokens = self.writers[SHARED].remove(lesson)
+            if not lesson.in_own:
+                self.writers[self.user].add(lesson, tokens)
+            self._lessons[identity] = lesson._replace(in_own=True, in_shared=False, shared_coefficient=None)
+
     def finish(self) -> None:
         """Write it all."""
-        connection, user = self.connection, self.user
-        kept = [self._with_coefficient(lesson) for lesson in self._lessons.values() if lesson is not None]
-        new, old = [], []
-        for lesson in kept:
-            if lesson.identity in self._new_excerpts:
-                new.append((lesson, self._new_excerpts[lesson.identity]))
-            elif lesson != self._stored[lesson.identity]:
-                old.append(lesson)
-        lessons.save(connection, user, new)
-        lessons.revise(connection, user, old)
-        history.note_replaced(connection, user, self._replaced)
-        forgotten = {taught.identity for taught in self.taught if self._lessons[taught.identity] is None}
-        lessons.remove(connection, user, forgotten)
-        activity.add(connection, Counter((user, taught.correction) for taught in self.taught if taught.correction))
-        if self.taught:
-            change = self._learner.change()
-            self._logged = change, [changes.append(connection, user, self.view.top.position, change)]
+        stored: dict[LessonKey, Lesson] = {each.key: each for each in self._stored.values() if each}
+        rows = {each.key: each for each in self._lessons.values() if each}
+        gone = [lesson for key, lesson in stored.items() if key not in rows]
+        for writer in self.changed_writers():
+            for lesson, coefficient in writer.coefficients():
+                row = rows.get(lesson.key) or stored.setdefault(lesson.key, lesson)
+                rows[lesson.key] = row.with_coefficient(writer.name, coefficient)
+            writer.log()
+        new = {(self.user, identity): excerpt for identity, excerpt in self._new_excerpts.items()}
+        lessons.save(self.connection, [(row, new[key]) for key, row in rows.items() if key in new])
+        lessons.revise(self.connection, [row for key, row in rows.items() if key not in new and row != stored[key]])
+        history.note_replaced(self.connection, self._replaced)
+        lessons.remove(self.connection, gone)
+        activity.add(self.connection, Counter((self.user, each.correction) for each in self.taught if each.correction))
 
-    def view_after(self) -> UserModels:
-        """With what `finish` wrote. Adding that up can wait until the lessons are safe and the lock is free."""
-        held = self.view.top.plus(*self._logged)
-        return self.view._replace(own=held) if self.view.own else self.view._replace(shared=held)
+    def changed_writers(self) -> list[ModelWriter]:
+        return [writer for writer in self.writers.values() if writer.is_changed]
 
-    @cached_property
-    def _learner(self) -> Learner:
-        recent = lessons.recent_in_margin(self.connection, self.user, WINDOW)
-        self.recall(lesson.identity for lesson in recent)
-        self._load_examples(recent)
-        layers = Layers(self.view.shared.model, self.view.own.model if self.view.own else None)
-        return Learner(layers, [self._examples[lesson.identity] for lesson in recent])
+    def _route(self, lesson: Lesson, tokens: Tokens) -> Lesson:
+        """Feed the shared model if the user is heard there, and their own only where they differ from the site."""
+        users, is_correction = self.config.users, lesson.origin is Origin.CORRECTION
+        if self.user == SHARED:
+            return self._put_in(lesson._replace(in_shared=True, is_trusted=True), tokens)
+        if not users.may_share(self.user, lesson.origin):
+            return self._put_in(lesson._replace(in_own=True), tokens)
+        before = self._judge_by_site(tokens, is_current=is_correction)
+        if users.is_trusted(self.user):
+            lesson, is_heard = lesson._replace(is_trusted=True), True
+        else:
+            lesson = lesson._replace(is_contrary=is_contrary(before, lesson.label))
+            is_heard = self._is_heard(lesson)
+        is_repeat = (lesson.identity, lesson.label) in self._taught_by_others and not lesson.is_trusted
+        lesson = self._put_in(lesson._replace(in_shared=is_heard and not is_repeat), tokens)
+        if is_correction and is_heard:
+            after, label = self._judge_by_site(tokens, is_current=True), lesson.label
+            is_own = before.verdict.value == label.other.value or after.rank * label.sign < _SETTLED[label]
+            is_own = is_own or (after.is_judged and after.verdict.value != label.value)
+        else:
+            is_own = lesson.origin is Origin.TRAINED or not is_heard
+        if is_own:
+            self.writers[self.user].add(lesson, tokens)
+        return lesson._replace(in_own=is_own)
 
-    def _is_misjudged(self, message: Prepared, label: Label) -> bool:
-        judgement = judge_tokens(message.tokens_for(self.view.edition), self.view.layers, self._scoring)
-        return judgement.is_judged and judgement.verdict.value != label.value
+    def _is_heard(self, lesson: Lesson) -> bool:
+        """When a user turns out to be at odds with the site, what they have lately taught it becomes their own."""
+        standing, was_at_odds = self.standing, self.standing.is_at_odds
+        standing.note(lesson)
+        if standing.is_at_odds and not was_at_odds:
+            log.warning("user-at-odds", user=self.user, effect="their lessons count only for themselves")
+            for claim in dropwhile(lambda claim: not claim.is_contrary, standing.claims):
+                if claim is not lesson:
+                    self.unshare(claim.identity)
+        return standing.admit(lesson)
 
-    def _load_examples(self, stored: list[Lesson]) -> None:
-        missing = [lesson for lesson in stored if lesson.identity not in self._examples]
-        for lesson, packed in lessons.with_excerpts(self.connection, self.user, missing):
-            tokens = self.view.edition.recent_tokens_of(packed)
-            self._examples[lesson.identity] = Example(tokens, lesson.label, lesson.origin, lesson.coefficient)
+    def _judge_by_site(self, tokens: Tokens, is_current: bool) -> Judgement:
+        """By the default scorer, whose scale is known. Counting in this session's lessons is too slow for a folder."""
+        layers = self.writers[SHARED].preview() if is_current else self.view._replace(own=None).layers
+        return judge_tokens(tokens, layers, Scoring(min_lessons=self.config.scoring.min_lessons))
+
+    def _can_insist(self, message: Prepared, known: Lesson | None) -> bool:
+        if known is None or (known.origin is Origin.CORRECTION and (known.in_own or self.user == SHARED)):
+            return False
+        judgement = judge_tokens(message.tokens_for(self.view.edition), self.view.layers, self.config.scoring)
+        return judgement.is_judged and judgement.verdict.value != known.label.value
+
+    def _put_in(self, lesson: Lesson, tokens: Tokens) -> Lesson:
+        for model in lesson.models:
+            self.writers[model].add(lesson, tokens)
+        self._lessons[lesson.identity] = lesson
+        return lesson
 
     def _take_out(self, lesson: Lesson) -> None:
-        learner = self._learner
-        self._load_examples([lesson])
-        learner.remove(self._examples.pop(lesson.identity))
+        for model in lesson.models:
+            self.writers[model].remove(lesson)
 
-    def _with_coefficient(self, lesson: Lesson) -> Lesson:
-        example = self._examples.get(lesson.identity)
-        return lesson if example is None else lesson._replace(coefficient=example.coefficient)
+    def _tokens_of(self, stored: Lesson) -> Tokens:
+        ((_, packed),) = lessons.with_excerpts(self.connection, [stored])
+        return self.view.edition.tokens_of(packed)
 
 
 def foresee(known: Lesson | None, withdrawn: Label | None, label: Label, origin: Origin) -> Outcome:

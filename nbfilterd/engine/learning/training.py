@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import Label, Origin, Outcome, Reason, Verdict
+from nbfilterd.common.domain import SHARED, Label, Origin, Outcome, Reason, Verdict
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.learning.prepared import Prepared, prepare_all
 from nbfilterd.engine.learning.session import foresee
@@ -69,8 +69,10 @@ def train(
                 else:
                     summary.skip(candidate.item, message)
         advance(len(batch))
-        engine.models.tidy(user, engine.models.current(user).top, _LOG_SLACK_BYTES)
-    engine.models.tidy(user, engine.models.current(user).top)
+        for model in {SHARED, user}:
+            engine.models.tidy(model, engine.models.current(model).top, _LOG_SLACK_BYTES)
+    for model in {SHARED, user}:
+        engine.models.tidy(model, engine.models.current(model).top)
     return summary
 
 

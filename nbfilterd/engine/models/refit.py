@@ -30,7 +30,7 @@ def sum_of_lessons(
     weights = model.dense_weights()
     for batch in _tokenized(connection, user, edition, mapper):
         damaged += [lesson for lesson, tokens in batch if tokens is None]
-        examples = [Example(tokens, each.label, each.origin, each.coefficient) for each, tokens in batch if tokens]
+        examples = [Example(tokens, it.label, it.origin, it.coefficient_in(user)) for it, tokens in batch if tokens]
         for label in Label:
             model = model.plus(counted([example.tokens for example in examples if example.label is label], label))
         for example in examples:
@@ -47,13 +47,13 @@ def refit(connection: Connection, user: str, edition: StoreTokenizer, shared: Mo
     learner = Learner(None if user == SHARED else Layers(shared, Model()))
     unsettled: list[tuple[Lesson, Example]] = []
     for batch in _tokenized(connection, user, edition, mapper):
-        lessons.remove(connection, user, [lesson.identity for lesson, tokens in batch if tokens is None])
+        lessons.remove(connection, [lesson for lesson, tokens in batch if tokens is None])
         for lesson, tokens in batch:
             if tokens is not None:
-                unsettled.append((lesson, Example(tokens, lesson.label, lesson.origin)))
+                unsettled.append((lesson, Example(tokens, lesson.label, lesson.origin_in(user))))
                 learner.learn(unsettled[-1][1])
-        revised = [(lesson._replace(coefficient=example.coefficient), lesson, example) for lesson, example in unsettled]
-        lessons.revise(connection, user, [after for after, before, _ in revised if after != before])
+        revised = [(it.with_coefficient(user, example.coefficient), it, example) for it, example in unsettled]
+        lessons.revise(connection, [after for after, before, _ in revised if after != before])
         unsettled = [(after, example) for after, _, example in revised if example in learner.trainer.recent]
     model = Model().plus(learner.change())
     changes.start_over(connection, user, model.total())
@@ -63,8 +63,8 @@ def refit(connection: Connection, user: str, edition: StoreTokenizer, shared: Mo
 def _tokenized(
     connection: Connection, user: str, edition: StoreTokenizer, mapper: Mapper
 ) -> Iterator[list[tuple[Lesson, Tokens | None]]]:
-    oldest_first = lessons.newest(connection, user)[::-1]
-    excerpts = (packed for _, packed in lessons.with_excerpts(connection, user, oldest_first))
+    oldest_first = lessons.in_model(connection, user)
+    excerpts = (packed for _, packed in lessons.with_excerpts(connection, oldest_first))
     return batches(zip(oldest_first, mapper(partial(_tokens, edition), excerpts), strict=True), _LESSONS_IN_MEMORY)
 
 

@@ -1,10 +1,9 @@
 """What a person does with a recent verdict: find it, teach it, take that back. Calls with an engine block."""
 
-import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, TypeVar
 
-from nbfilterd.common.domain import SHARED, Label, Origin, Outcome, Reason, Role, Verdict
+from nbfilterd.common.domain import Label, Origin, Outcome, Reason, Role, Verdict
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.deliveries import Mover, moves
 from nbfilterd.engine.learning.prepared import Prepared
@@ -84,15 +83,15 @@ def learned(engine: Engine, user: str, skipped: int) -> tuple[int, list[ReviewIt
     """How many lessons a model has, and a page of them, newest first."""
     with engine.store.reading() as connection:
         page = lessons.newest(connection, user, most=skipped + PAGE_SIZE)[skipped:]
-        found = lessons.with_excerpts(connection, user, page)
-        items = [ReviewItem(user, lesson.identity, packed, None, lesson) for lesson, packed in found]
+        found = lessons.with_excerpts(connection, page)
+        items = [ReviewItem(lesson.user, lesson.identity, packed, None, lesson) for lesson, packed in found]
         return lessons.census(connection, user).total(), items
 
 
 def learned_since(engine: Engine, user: str, since: float, most: int | None) -> Iterator[tuple[Lesson, Excerpt]]:
     """Newest first, a batch in memory at a time."""
     with engine.store.reading() as connection:
-        for lesson, packed in lessons.with_excerpts(connection, user, lessons.newest(connection, user, since, most)):
+        for lesson, packed in lessons.with_excerpts(connection, lessons.newest(connection, user, since, most)):
             yield lesson, ReviewItem(user, lesson.identity, packed, None, lesson).excerpt
 
 
@@ -102,7 +101,7 @@ def find(engine: Engine, user: str, identity: bytes, since: float) -> ReviewItem
         lesson = lessons.find(connection, user, [identity]).get(identity)
         if record:
             return ReviewItem(user, identity, record.excerpt, record, lesson)
-        found = lessons.with_excerpts(connection, user, [lesson] if lesson else [])
+        found = lessons.with_excerpts(connection, [lesson] if lesson else [])
         return next((ReviewItem(user, identity, packed, None, lesson) for _, packed in found), None)
 
 
@@ -119,12 +118,7 @@ def take_back(item: ReviewItem, engine: Engine) -> Undone | None:
     """Refits the model, which can take long."""
     if item.lesson is None:
         return None
-    # A trusted user's correction reaches the shared model a moment before their own.
-    with engine.store.reading() as connection:
-        repeated = lessons.find(connection, SHARED, [item.identity]).get(item.identity)
-    is_repeated = repeated is not None and repeated.teacher == item.user
-    since = min(item.lesson.learned_at, repeated.learned_at if repeated and is_repeated else time.time())
-    return next((each for each in undo(engine, item.user, since, {item.identity}) if each.user == item.user), None)
+    return next(iter(undo(engine, item.user, item.lesson.learned_at, {item.identity})), None)
 
 
 def ask_move(engine: Engine, item: ReviewItem, lesson: Lesson, is_undone: bool) -> None:

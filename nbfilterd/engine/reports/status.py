@@ -15,7 +15,7 @@ STALLED_DAYS = 90
 
 
 class ModelStatus(NamedTuple):
-    spam: int  # lessons in this one model
+    spam: int  # lessons in the shared model, or all that this user has taught
     ham: int
     origins: dict[Origin, int]
     is_trained: bool  # counting the shared model's lessons too
@@ -31,7 +31,11 @@ class ModelStatus(NamedTuple):
 def status(engine: Engine, user: str) -> ModelStatus:
     with engine.store.reading() as connection:
         own = lessons.census(connection, user)
-        together = own if user == SHARED else own + lessons.census(connection, SHARED)
+        together = (
+            own
+            if user == SHARED
+            else lessons.census(connection, user, unshared=True) + lessons.census(connection, SHARED)
+        )
         last = lessons.newest(connection, user, most=1)
         recent = sum(activity.by_day(connection, user, RECENT_DAYS).values(), Counter[str]())
     verdicts = {verdict: recent.pop(verdict, 0) for verdict in Verdict}

@@ -1,17 +1,19 @@
 """A model's most telling words, by log-likelihood ratio. They are text from mail: escape them before showing them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from nbfilterd.common.domain import Label
+from nbfilterd.common.batches import batches
+from nbfilterd.common.domain import SHARED, Label
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.core import Engine
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.model.model import Layers, Model
+from nbfilterd.model.model import Layers, Model, counted
 from nbfilterd.scoring.textbook.lexicon import lexicon_of
 from nbfilterd.scoring.textbook.naive_bayes import Words, log_likelihoods
 from nbfilterd.store import lessons
@@ -22,6 +24,9 @@ MIN_SHARE = 0.005
 
 That keeps out what one message repeats, and a few hundred lessons spell all the rest, however large the store.
 """
+
+MAX_USER_LESSONS = 3000
+"""A user's list is of their newest lessons."""
 
 Speller = Callable[[Label, list[int]], Mapping[int, str]]
 
@@ -34,11 +39,27 @@ class TopToken(Struct, frozen=True):
 
 
 def top_tokens(engine: Engine, user: str, most: int) -> dict[Label, list[TopToken]]:
-    """Of that one model: nothing of the shared model shows in a user's list."""
-    view = engine.models.current(user)
+    """Of the shared model, or of what this user has taught: nobody else's words show in their list."""
+    view = engine.models.current(SHARED)
     with engine.store.reading() as connection:
+        model = view.shared.model if user == SHARED else _model_of_lessons(connection, user, view.tokenizer)
         spell = partial(_spell, connection, user, view.tokenizer)
-        return rank_tokens(view.top.model, engine.config.scoring, most, spell, MIN_SHARE)
+        return rank_tokens(model, engine.config.scoring, most, spell, MIN_SHARE)
+
+
+def _model_of_lessons(connection: Connection, user: str, tokenizer: Tokenizer) -> Model:
+    """Most of a user's lessons are in no model of their own, so they are counted afresh."""
+    model, newest = Model(), lessons.newest(connection, user, most=MAX_USER_LESSONS)
+    for label in Label:
+        for batch in batches(lessons.with_excerpts(connection, [each for each in newest if each.label is label])):
+            model = model.plus(counted(tokenizer.tokenize_all(_excerpts(packed for _, packed in batch)), label))
+    return model
+
+
+def _excerpts(packed_excerpts: Iterable[bytes]) -> Iterator[Excerpt]:
+    for packed in packed_excerpts:
+        with suppress(ValueError):  # `db check` reports it
+            yield Excerpt.unpack(packed)
 
 
 def rank_tokens(
@@ -65,13 +86,9 @@ def _spell(connection: Connection, user: str, tokenizer: Tokenizer, label: Label
     """A model keeps only hashes, so read its lessons until each word has been met."""
     missing = set(keys)
     spellings: dict[int, str] = {}
-    for packed in lessons.shuffled_excerpts(connection, user, label):
+    for excerpt in _excerpts(lessons.shuffled_excerpts(connection, user, label)):
         if not missing:
             break
-        try:
-            excerpt = Excerpt.unpack(packed)
-        except ValueError:
-            continue  # `db check` reports it
         if met := missing.intersection(tokenizer.tokenize(excerpt).words.tolist()):
             spelled = tokenizer.spell(excerpt).clues
             spellings |= {key: spelled[key] for key in met}

@@ -8,6 +8,7 @@ from nbfilterd.common.parallel import Mapper, in_this_process
 from nbfilterd.config.site import Storage
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.upkeep.rebuild import refresh_snapshots
+from nbfilterd.engine.upkeep.sharing import unshare
 from nbfilterd.engine.upkeep.undo import refit_models
 from nbfilterd.store import clock, history, lessons, tables
 from nbfilterd.store.lessons import Lesson
@@ -43,6 +44,7 @@ def expire(
     """Returns how many lessons each model lost."""
     settings = engine.config.store
     engine.store.require()
+    unshare(engine)
     with engine.store.writing() as connection:
         noted = clock.load(connection) if now is None else clock.Clock(now)
 
@@ -56,16 +58,17 @@ def expire(
         most = settings.max_shared_lessons if user == SHARED else settings.max_user_lessons
         if size <= min(KEPT_OF_EACH_CLASS, most):
             continue
-        with engine.store.changing(user) as connection:
+        with engine.store.changing() as connection:
             found = lessons.newest(connection, user)
             with_grace = int(most * (1 + _GRACE_SHARE))
             if routine and not expired(found, with_grace, settings, lambda days: ago(days + _GRACE_DAYS)):
                 continue
             if not (gone := expired(found, most, settings, ago)):
                 continue
-            history.withdraw(connection, user, gone)
-            lessons.remove(connection, user, [lesson.identity for lesson in gone])
-            refit_models(engine, connection, [user], mapper)
-        refresh_snapshots(engine, [user])
+            history.withdraw(connection, gone)
+            lessons.remove(connection, gone)
+            models = sorted({model for lesson in gone for model in lesson.models})
+            refit_models(engine, connection, models, mapper)
+        refresh_snapshots(engine, models)
         lost[user] = len(gone)
     return lost

@@ -10,6 +10,7 @@ from nbfilterd.engine.core import Engine
 from nbfilterd.engine.models.cache import StoreTokenizer
 from nbfilterd.engine.models.loading import catch_up
 from nbfilterd.engine.models.refit import refit, sum_of_lessons
+from nbfilterd.engine.upkeep.sharing import unshare
 from nbfilterd.model.model import Change, Model, combine
 from nbfilterd.model.tally import Tally
 from nbfilterd.store import changes, lessons, settings
@@ -48,7 +49,10 @@ def is_outdated(engine: Engine) -> bool:
 def prepare(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
     """For a daemon that starts: make or migrate the store, and rebuild it if it is outdated."""
     engine.store.make()
-    return rebuild(engine, mapper) if is_outdated(engine) else {}
+    if is_outdated(engine):
+        return rebuild(engine, mapper)
+    unshare(engine)
+    return {}
 
 
 def wanted_tokenizer(engine: Engine) -> StoreTokenizer:
@@ -62,6 +66,7 @@ def rebuild(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
         refit_all(connection, wanted_tokenizer(engine), mapper)
         sizes = lessons.sizes(connection)
     refresh_snapshots(engine, sizes, discard_all=True)
+    unshare(engine)
     return sizes
 
 

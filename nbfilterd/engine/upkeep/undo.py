@@ -18,22 +18,15 @@ _CLOCK_SLACK_SECONDS = 600
 
 
 class Undone(NamedTuple):
-    user: str
     lesson: Lesson
     restored: Lesson | None  # the label that it had replaced
 
 
 def plan_undo(connection: Connection, user: str, since: float, only: Collection[bytes] | None = None) -> list[Undone]:
-    """The user's lessons from this moment on, with any that they taught the shared model."""
-    planned = []
-    for model in sorted({SHARED, user}):
-        earlier = history.labels_before(connection, model, since)
-        planned += [
-            Undone(model, lesson, earlier.get(lesson.identity))
-            for lesson in lessons.newest(connection, model, since)
-            if user in (model, lesson.teacher) and (only is None or lesson.identity in only)
-        ]
-    return planned
+    """The user's lessons from this moment on; for the shared model, everybody's that are in it."""
+    later = [lesson for lesson in lessons.newest(connection, user, since) if only is None or lesson.identity in only]
+    earlier = history.labels_before(connection, later, since)
+    return [Undone(lesson, earlier.get(lesson.key)) for lesson in later]
 
 
 def preview_undo(engine: Engine, user: str, since: float) -> list[Undone]:
@@ -48,21 +41,19 @@ def undo(
     if not engine.store.exists():
         return []
     engine.models.open()
-    with engine.store.changing(SHARED, user) as connection:
+    with engine.store.changing() as connection:
         planned = plan_undo(connection, user, since, only)
         if only is None and since <= time.time() < clock.now(connection) - _CLOCK_SLACK_SECONDS:
             raise NbfilterdError(
                 "this machine's clock is behind the store's, so more would be undone than you mean; "
                 "set the clock, or give --since a time as `nbfilterd history` shows it"
             )
-        models = sorted({undone.user for undone in planned})
-        for model in models:
-            mine = [undone for undone in planned if undone.user == model]
-            restored = [undone.restored for undone in mine if undone.restored]
-            history.withdraw(connection, model, [undone.lesson for undone in mine])
-            history.rewind(connection, model, restored)
-            lessons.revise(connection, model, restored)
-            lessons.remove(connection, model, [undone.lesson.identity for undone in mine if not undone.restored])
+        restored = [undone.restored for undone in planned if undone.restored]
+        models = sorted({model for lesson in (*restored, *(it.lesson for it in planned)) for model in lesson.models})
+        history.withdraw(connection, [undone.lesson for undone in planned])
+        history.rewind(connection, restored)
+        lessons.revise(connection, restored)
+        lessons.remove(connection, [undone.lesson for undone in planned if not undone.restored])
         refit_models(engine, connection, models, mapper)
     refresh_snapshots(engine, models)
     return planned
@@ -74,9 +65,7 @@ def erase_user(engine: Engine, user: str, mapper: Mapper = in_this_process) -> i
     engine.models.open()
     with engine.store.changing(SHARED, user) as connection:
         erased = lessons.census(connection, user).total()
-        taught = [lesson.identity for lesson in lessons.newest(connection, SHARED) if lesson.teacher == user]
-        models = [SHARED] if taught else []
-        lessons.remove(connection, SHARED, taught)
+        models = [SHARED] if lessons.shared_by(connection, user).total() else []
         tables.erase_user(connection, user)
         refit_models(engine, connection, models, mapper)
     refresh_snapshots(engine, [*models, user])
