@@ -134,5 +134,9 @@ class NbfilterdError(Exception):
     """A fault that the user can mend. Its text is one line that names the cause."""
 
 
+class Overloaded(NbfilterdError):
+    """The daemon has no time or room for this message now. Its sender is to try again."""
+
+
 class StoreUnavailable(NbfilterdError):
     """The store cannot be read or written now. Nothing was changed, so the same call can be made again."""

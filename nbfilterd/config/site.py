@@ -55,11 +55,24 @@ class Daemon(Section, frozen=True):
 
     workers: Annotated[
         int | None,
-        Meta(description="Scoring processes; needs a restart. Unset: as the load asks, up to one a core (2 to 8)."),
+        Meta(
+            description="Processes that take mail; needs a restart. Unset: as the load asks, up to one a core (2 to 8)."
+        ),
     ] = None
     deadline_seconds: Annotated[
-        float, Meta(gt=0, description="Mail that is not scored within this time passes with `reason=error`.")
+        float,
+        Meta(
+            gt=0,
+            description="Mail that takes longer than this to score passes with `reason=error`. "
+            "Mail that waits longer for its turn, or for memory, is deferred.",
+        ),
     ] = 10.0
+    memory_mb: Annotated[
+        int, Meta(ge=32, description="The budget for all mail in hand, at all doors and in all processes together.")
+    ] = 512
+    spool_mb: Annotated[
+        int, Meta(ge=1, description="The most disk for mail that is still arriving, in `$TMPDIR` or `/var/tmp`.")
+    ] = 4096
     log_level: Annotated[
         Literal["info", "warning", "error"], Meta(description="`info` logs every verdict and lesson.")
     ] = "info"

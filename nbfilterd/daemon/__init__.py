@@ -1,5 +1,5 @@
-"""The daemon: wires the doors to the scoring workers, and answers signals and systemd."""
+"""The daemon: a master that keeps the others running, workers that take and judge mail, and a supervisor."""
 
-from nbfilterd.daemon.lifecycle import run
+from nbfilterd.daemon.master import run
 
 __all__ = ["run"]

@@ -1,26 +1,33 @@
-"""The `Service` that doors call: scores through the workers, and logs and counts every verdict and lesson."""
+"""The `Service` that doors call, in a worker or the supervisor: it judges, and logs and counts verdicts and lessons."""
 
+import socket
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from prometheus_client import Counter as Metric
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import FAILED, SHARED, Envelope, Judgement, Reason, Verdict
+from nbfilterd.common.domain import FAILED, SHARED, Envelope, Judgement, NbfilterdError, Reason, Verdict
 from nbfilterd.config import Config
-from nbfilterd.daemon.recorder import Recorder
-from nbfilterd.daemon.refiling import Refiler
-from nbfilterd.daemon.workers.pool import PROBE, Pool
-from nbfilterd.daemon.workers.worker import Failure, Scored, ScoreRequest
+from nbfilterd.daemon import logs
+from nbfilterd.daemon.journal import Journal
+from nbfilterd.daemon.judging.judge import PROBE, Judge
+from nbfilterd.daemon.processes.child import ChildProcess
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.deliveries.record import Copy, Summary, copies_of, summarise
+from nbfilterd.engine.deliveries.record import Copy, Summary, copies_of, save_copies, summarise
+from nbfilterd.engine.judging.pipeline import Judged, Mail
 from nbfilterd.engine.judging.recipients import judged_as
 from nbfilterd.engine.learning.session import Taught
 from nbfilterd.mailbox.folders import with_folder
 
 T = TypeVar("T")
+
+Calling = Callable[[Callable[[Engine, bytes], Any], bytes], Awaitable[Any]]
+
+DEFERRING_DOORS = ("milter", "lmtp", "smtp")
+"""Mail at the others waits for its turn however long that takes, as their clients would pass it on unscored."""
 
 
 @cache
@@ -29,19 +36,26 @@ def _verdict_metric(door: str, verdict: Verdict, reason: Reason) -> Metric:
 
 
 class DaemonService:
-    def __init__(self, config: Config, pool: Pool) -> None:
+    def __init__(self, config: Config, process: ChildProcess, calling: Calling) -> None:
         self.engine = Engine(config, self._note_lesson)
-        self.recorder = Recorder(self.engine)
-        self.refiler = Refiler(self.engine)
-        self._pool = pool
-        self._lessons_taught = 0
+        self.usage = process.board
+        self.journal = Journal()
+        self._calling = calling
+        self._judge = Judge(self.engine, process)
+        self._listeners: dict[str, socket.socket] = {}
 
     @property
     def config(self) -> Config:
         return self.engine.config
 
-    def configure(self, config: Config) -> None:
-        self.engine.config = self._pool.config = config
+    def configure(self, config: Config, listeners: dict[str, socket.socket]) -> None:
+        for listener in self._listeners.values():
+            listener.close()
+        self.engine.config, self._listeners = config, listeners
+        logs.set_up(config.daemon.log_level)
+
+    def listener(self, door: str) -> socket.socket:
+        return self._listeners[door].dup()
 
     async def judge(self, raw: bytes, envelope: Envelope, door: str) -> list[Judgement | None]:
         copies = await self.judge_copies(raw, envelope, door)
@@ -53,34 +67,48 @@ class DaemonService:
         users = tuple(dict.fromkeys(name for name in names if name is not None))
         if not users:
             return [None] * len(names)
-        answers = await self._pool.score(ScoreRequest(users, envelope, self._lessons_taught), raw)
-        read = (answer.message for answer in answers.values() if isinstance(answer, Scored))
-        message = next(read, None) or summarise(raw, None, self.config)
-        found = {
-            user: self._note_answer(answers[user], user, door, envelope.queue_id, message, began) for user in users
-        }
-        return copies_of(
-            message, envelope, door, [None if name is None else found[name] for name in names], self.config
-        )
+        results = await self._judge.judge(Mail(raw, users, envelope), door in DEFERRING_DOORS)
+        seconds = time.perf_counter() - began
+        excerpts = (each.facts.message.excerpt for each in results.values() if isinstance(each, Judged))
+        message = summarise(raw, next(excerpts, None), self.config)
+        found = {user: self._note_verdict(results[user], message, user, door, envelope, seconds) for user in users}
+        judgements = [None if name is None else found[name] for name in names]
+        return copies_of(message, envelope, door, judgements, self.config)
 
     def record(self, copies: Iterable[Copy]) -> None:
-        self.recorder.add(copies)
+        for copy in copies:
+            self.write_later(save_copies, copy)
 
-    def _note_answer(
-        self, answer: Scored | Failure, user: str, door: str, queue_id: str, message: Summary, began: float
+    async def can_judge(self) -> bool:
+        return isinstance((await self._judge.judge(Mail(PROBE), can_defer=False))[SHARED], Judged)
+
+    def write_later(self, writer: Callable[[Engine, list[T]], object], row: T) -> None:
+        self.journal.add(writer, row)
+
+    async def call(self, work: Callable[[Engine, bytes], T], raw: bytes) -> T:
+        answer: T = await self._calling(work, raw)
+        return answer
+
+    def _note_verdict(
+        self,
+        result: Judged | NbfilterdError,
+        message: Summary,
+        user: str,
+        door: str,
+        envelope: Envelope,
+        seconds: float,
     ) -> Judgement:
-        if isinstance(answer, Failure):
-            log.error("scoring-failed", door=door, queue_id=queue_id, user=user, cause=answer.fault)
+        if isinstance(result, NbfilterdError):
+            log.error("scoring-failed", door=door, queue_id=envelope.queue_id, user=user, cause=result)
             metrics.ERRORS.labels("scoring").inc()
-            answer = Scored(FAILED, message)
-        judgement = with_folder(answer.judgement, self.config.folders)
+        judgement = with_folder(FAILED if isinstance(result, NbfilterdError) else result.judgement, self.config.folders)
         verdict, reason = judgement.verdict, judgement.reason
-        metrics.SCORING_SECONDS.observe(time.perf_counter() - began)
+        metrics.SCORING_SECONDS.observe(seconds)
         _verdict_metric(door, verdict, reason).inc()
         log.info(
             "verdict",
             door=door,
-            queue_id=queue_id,
+            queue_id=envelope.queue_id,
             user=user,
             verdict=verdict,
             score=f"{judgement.score:.4f}",
@@ -90,15 +118,8 @@ class DaemonService:
         )
         return judgement
 
-    async def is_healthy(self) -> bool:
-        answers = await self._pool.score(ScoreRequest(lessons_taught=self._lessons_taught), PROBE)
-        return isinstance(answers[SHARED], Scored)
-
-    async def run_job(self, work: Callable[[Engine], T]) -> T:
-        return await self._pool.run_job(work)
-
     def _note_lesson(self, taught: Taught) -> None:
-        self._lessons_taught += 1
+        self.usage.lessons.set(time.monotonic())
         message = {"user": taught.user, "message": taught.identity.hex(), "outcome": taught.outcome}
         if taught.label is None:
             log.info("lesson", **message)

@@ -3,18 +3,38 @@
 import asyncio
 import os
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import DAY, NbfilterdError
+from nbfilterd.common.domain import DAY, NbfilterdError, StoreUnavailable
 from nbfilterd.common.parallel import on_every_core
-from nbfilterd.daemon.workers.pool import Pool
+from nbfilterd.daemon.journal import WRITE_SECONDS, Journal
+from nbfilterd.daemon.refiling import Refiler
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.reports.review import ReviewService
 from nbfilterd.engine.upkeep.expiry import expire
 from nbfilterd.engine.upkeep.rebuild import prepare
+from nbfilterd.engine.upkeep.records import Trimmer
 
 RETRY_SECONDS = 5
+
+_MEASURE_SECONDS = 30
+_EXPIRE_SECONDS = 3600
+_FIRST_EXPIRY_SECONDS = 60
+
+
+def chores(service: ReviewService, journal: Journal, refiler: Refiler) -> list[Coroutine[Any, Any, None]]:
+    """What the supervisor does for as long as it runs. A new chore is one line here."""
+    return [
+        every(WRITE_SECONDS, partial(journal.write, service.engine)),
+        every(WRITE_SECONDS, partial(trim_records, Trimmer(service.engine)), first_after=0),
+        refiler.run(),
+        every(_MEASURE_SECONDS, partial(measure_store, service.engine), first_after=0),
+        every(_EXPIRE_SECONDS, partial(expire_lessons, service), _FIRST_EXPIRY_SECONDS),
+    ]
 
 
 async def every(seconds: float, chore: Callable[[], Awaitable[object]], first_after: float | None = None) -> None:
@@ -28,24 +48,29 @@ async def every(seconds: float, chore: Callable[[], Awaitable[object]], first_af
         await asyncio.sleep(seconds)
 
 
-async def prepare_store(pool: Pool) -> None:
+async def prepare_store(service: ReviewService) -> None:
     """Make or migrate it, and rebuild its models if the tokenizer or its options have changed."""
-    if rebuilt := await pool.run_job(partial(prepare, mapper=on_every_core)):
+    if rebuilt := await service.run_job(partial(prepare, mapper=on_every_core)):
         log.info("rebuilt", models=len(rebuilt), lessons=sum(rebuilt.values()))
 
 
-async def keep_preparing_store(pool: Pool) -> None:
+async def keep_preparing_store(service: ReviewService) -> None:
     while True:
         try:
-            return await prepare_store(pool)
+            return await prepare_store(service)
         except NbfilterdError as fault:
             log.error("store-not-ready", cause=fault)
         await asyncio.sleep(RETRY_SECONDS)
 
 
-async def expire_lessons(pool: Pool) -> None:
-    for user, lessons in (await pool.run_job(_expire)).items():
+async def expire_lessons(service: ReviewService) -> None:
+    for user, lessons in (await service.run_job(_expire)).items():
         log.info("expired", user=user, lessons=lessons)
+
+
+async def trim_records(trimmer: Trimmer) -> None:
+    with suppress(StoreUnavailable):  # whoever follows the models has logged it
+        await asyncio.to_thread(trimmer.step)
 
 
 async def measure_store(engine: Engine) -> None:

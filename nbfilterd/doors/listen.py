@@ -6,12 +6,15 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from nbfilterd.common import log
 from nbfilterd.common.domain import NbfilterdError
+from nbfilterd.common.usage import Column
 from nbfilterd.config.doors import Door
 from nbfilterd.config.listener import Listener
+from nbfilterd.engine.service import Service
 
 BACKLOG = 1024
 RECEIVING_GRACE_SECONDS = 2.0  # at a stop, for a message that is still coming in
@@ -83,10 +86,10 @@ class Client(asyncio.Protocol):
 
 
 class Clients:
-    """A door's open connections."""
+    """A door's open connections in this process. `count` is that of all processes."""
 
-    def __init__(self, door: str, settings: Door) -> None:
-        self._door, self._settings = door, settings
+    def __init__(self, door: str, settings: Door, count: Column) -> None:
+        self._door, self._settings, self._count = door, settings, count
         self._open: set[Client] = set()
 
     def admit(self, client: Client, link: asyncio.BaseTransport, refusal: bytes = b"") -> bool:
@@ -95,7 +98,7 @@ class Clients:
         client.heard_at = time.monotonic()
         if self._settings.allow and not ((peer := link.get_extra_info("peername")) and self._settings.admits(peer[0])):
             log.warning("client-refused", door=self._door, client=peer and peer[0], cause="not listed in allow")
-        elif len(self._open) >= self._settings.max_connections:
+        elif not self._count.take(1, self._settings.max_connections):
             log.warning("client-refused", door=self._door, cause="max_connections reached")
         else:
             self._open.add(client)
@@ -105,9 +108,11 @@ class Clients:
         return False
 
     def release(self, client: Client) -> None:
-        if client in self._open and client.is_receiving:
-            log.warning("message-incomplete", door=self._door, cause="the connection ended before the message did")
-        self._open.discard(client)
+        if client in self._open:
+            self._open.remove(client)
+            self._count.add(-1)
+            if client.is_receiving:
+                log.warning("message-incomplete", door=self._door, cause="the connection ended before the message did")
 
     async def drop_idle(self) -> None:
         """One sweep for all, as a timer for each connection would cost more than reading its message."""
@@ -133,16 +138,18 @@ class Clients:
 
 
 @asynccontextmanager
-async def accepting(door: str, settings: Door, new_client: Callable[[Clients], Client]) -> AsyncIterator[None]:
+async def accepting(
+    door: str, settings: Door, service: Service, new_client: Callable[[Clients], Client]
+) -> AsyncIterator[None]:
     """Serve connections until the block is left, then finish the mail in hand."""
-    loop, clients = asyncio.get_running_loop(), Clients(door, settings)
+    loop, clients = asyncio.get_running_loop(), Clients(door, settings, service.usage.connections[door])
+    listener = service.listener(door)
+    is_unix = listener.family == socket.AF_UNIX  # then its file is not ours to remove
+    start = partial(loop.create_unix_server, cleanup_socket=False) if is_unix else loop.create_server  # type: ignore[call-arg]
     sweeper = loop.create_task(clients.drop_idle())
     try:
-        with bound(settings) as listener:  # given up first, as a successor may bind while we finish
-            start = loop.create_unix_server if listener.family == socket.AF_UNIX else loop.create_server
-            with closing(await start(lambda: new_client(clients), sock=listener, backlog=BACKLOG)):
-                log.info("listening", door=door, address=settings.listen)
-                yield
+        with closing(await start(lambda: new_client(clients), sock=listener, backlog=BACKLOG)):
+            yield
     finally:
         sweeper.cancel()
         await clients.finish()

@@ -1,15 +1,19 @@
 """What the daemon offers a door. A door is an async context manager: `serve(settings, service)`.
 
-Entering it binds or starts; leaving it stops taking mail and finishes the mail in hand.
+Entering it starts; leaving it stops taking mail and finishes the mail in hand.
 """
 
-from collections.abc import Iterable
-from typing import Protocol
+import socket
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
 
 from nbfilterd.common.domain import Envelope, Judgement
+from nbfilterd.common.usage import Usage
 from nbfilterd.config import Config
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.deliveries.record import Copy
+
+T = TypeVar("T")
 
 
 class Service(Protocol):
@@ -19,12 +23,20 @@ class Service(Protocol):
 
     @property
     def engine(self) -> Engine:
-        """Lessons and the store. Its calls block: make them from a thread, never on the event loop."""
+        """Lessons and the store, for the supervisor's doors. Its calls block: make them from a thread."""
+
+    @property
+    def usage(self) -> Usage:
+        """What all of the daemon's processes have in hand."""
+
+    def listener(self, door: str) -> socket.socket:
+        """The door's listening socket, on which other processes may accept too. The caller closes it."""
 
     async def judge(self, raw: bytes, envelope: Envelope, door: str) -> list[Judgement | None]:
-        """Judge in a worker process, then log, count and record. One for each recipient; None if they opted out.
+        """Judge, then log, count and record. One for each recipient; None if they opted out.
 
-        Never raises: on any failure, or past the deadline, the answer has `reason=error`.
+        On any failure, or if scoring takes longer than the deadline, the answer has `reason=error`. At a door that can
+        defer, it raises Overloaded for a message that would pass the deadline only by waiting for its turn.
         """
 
     async def judge_copies(self, raw: bytes, envelope: Envelope, door: str) -> list[Copy | None]:
@@ -33,5 +45,11 @@ class Service(Protocol):
     def record(self, copies: Iterable[Copy]) -> None:
         """Count them, and keep them for `trace` and the review page. Waits for nothing."""
 
-    async def is_healthy(self) -> bool:
-        """Whether a message could be scored just now."""
+    def write_later(self, writer: Callable[[Engine, list[T]], object], row: T) -> None:
+        """Have the supervisor call `writer`, a module's function, with this row among others. Call it on the loop.
+
+        It tries again while that raises StoreUnavailable. A crash may lose the last second's rows.
+        """
+
+    async def call(self, work: Callable[[Engine, bytes], T], raw: bytes) -> T:
+        """Have the supervisor do `work` with a message, such as learn it. `work` is pickled. Raises NbfilterdError."""

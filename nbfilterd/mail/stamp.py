@@ -1,10 +1,13 @@
 """The verdict headers: write them, remove incoming copies, read them back. No other byte of a message changes."""
 
+import io
 import re
 from base64 import b64encode
+from collections.abc import Iterator
+from functools import cache
 
 from nbfilterd.common.domain import Judgement, Reason, Verdict
-from nbfilterd.mail.raw import FIELD_VALUE, header_length, header_values, wrapping_length
+from nbfilterd.mail.raw import header_values, wrapping_length
 
 VERDICT_HEADER = "X-Nbfilterd"
 FLAG_HEADER = "X-Spam-Flag"
@@ -14,7 +17,8 @@ _STAMP = re.compile(
     re.ASCII | re.DOTALL,
 )
 _PLAIN_NAME = re.compile(r"\w(?:[\w ./+-]*\w)?", re.ASCII)
-_FOLDED_LINES = re.compile(rb"(?:[ \t].*+\n|(?!))*+")
+_FOLDED_LINES = re.compile(rb"(?:[ \t].*+\n){1,2000}")
+_PIECE_BYTES = 1 << 20
 
 
 def headers(judgement: Judgement, observe: bool) -> list[tuple[str, str]]:
@@ -38,18 +42,46 @@ def removed_names(observe: bool) -> tuple[str, ...]:
 
 def stamp(raw: bytes, judgement: Judgement, observe: bool) -> bytes:
     """The message with our fields on top, after any From_ line, in the message's own line ends."""
-    start = wrapping_length(raw)
-    wrapping, message = raw[:start], raw[start:]
-    end = header_length(message)
-    names = "|".join(removed_names(observe)).encode()
-    head = re.sub(rb"\n(?i:%b)%b" % (names, FIELD_VALUE), b"", b"\n" + message[:end])[1:]
-    newline = b"\r\n" if message[: message.find(b"\n") + 1].endswith(b"\r\n") else b"\n"
-    ours = b"".join(f"{name}: {value}".encode() + newline for name, value in headers(judgement, observe))
+    stamped = io.BytesIO()
+    stamped.writelines(stamped_pieces(raw, judgement, observe))
+    return stamped.getvalue()
+
+
+def stamped_pieces(raw: bytes, judgement: Judgement, observe: bool) -> Iterator[bytes | memoryview]:
+    """As `stamp`. Each piece is quick to make, whatever the message, and none is a copy. Some are empty."""
+    view, at = memoryview(raw), wrapping_length(raw)
+    newline = b"\r\n" if raw.endswith(b"\r\n", at, raw.find(b"\n", at) + 1) else b"\n"
+    yield view[:at]
     # Lines that open with a space would be read as part of our field, and be removed with it later.
-    at = found.end() if (found := _FOLDED_LINES.match(head)) else 0
-    if head[at:].startswith((b" ", b"\t")):
-        ours += newline
-    return b"".join((wrapping, head[:at], ours, head[at:], memoryview(message)[end:]))
+    while folded := _FOLDED_LINES.match(raw, at):
+        yield view[at : (at := folded.end())]
+    yield b"".join(f"{name}: {value}".encode() + newline for name, value in headers(judgement, observe))
+    if raw.startswith((b" ", b"\t"), at):
+        yield newline
+    others, ours = _runs_of_lines(observe)
+    is_removing = False
+    while True:
+        if is_removing and (found := ours.match(raw, at)):
+            yield b""
+        elif found := others.match(raw, at):
+            is_removing = False
+            yield view[at : found.end()]
+        elif is_removing:
+            break
+        else:
+            is_removing = True
+            continue
+        at = found.end()
+    for start in range(at, len(raw), _PIECE_BYTES):
+        yield view[start : start + _PIECE_BYTES]
+
+
+@cache
+def _runs_of_lines(observe: bool) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
+    """For header lines that stay, and for those of our fields. Neither goes past the blank line."""
+    our_name = rb"(?i:%b)[ \t]*+:" % "|".join(removed_names(observe)).encode()
+    others, ours = rb"(?!%b|\r?\n|\Z)" % our_name, rb"(?:%b|[ \t])" % our_name
+    return re.compile(rb"(?:%b.*+\n?){1,2000}" % others), re.compile(rb"(?:%b.*+\n?){1,2000}" % ours)
 
 
 def read_stamp(raw: bytes) -> Judgement | None:

@@ -2,13 +2,10 @@ import mailbox
 import os
 import re
 import shutil
-import signal
 import smtplib
 import socket
 import sqlite3
 import subprocess
-import time
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import astuple
 from pathlib import Path
@@ -114,68 +111,6 @@ def test_it_tells_systemd_that_it_is_ready_alive_and_stopping(site, tmp_path):
         wait_until(lambda: systemd.recv(99) == b"STOPPING=1")
 
 
-def test_a_stuck_worker_costs_one_message_its_verdict_and_is_replaced(site):
-    door = Door(site.train(), "[daemon]\nworkers = 2\ndeadline_seconds = 2")
-    with site.serving() as daemon, ThreadPoolExecutor() as clients:
-        door.wait_for("spam", mail.spam())
-        wait_until(lambda: len(daemon.descendants()) == 3)
-        list(clients.map(door.ask, [mail.spam()] * 40))
-        stuck = daemon.descendants()[1]
-        os.kill(stuck, signal.SIGSTOP)
-        answers = list(clients.map(door.ask, [mail.spam()] * 40))
-        assert (answers.count(("unsure", "error")), answers.count(("spam", "score"))) == (1, 39)
-        daemon.wait_for_log(f"worker-replaced pid={stuck}")
-
-
-def test_mail_that_waits_for_a_stuck_worker_passes_at_its_own_deadline(site):
-    door = Door(site.train(), "[daemon]\nworkers = 1\ndeadline_seconds = 1")
-    with site.serving() as daemon, ThreadPoolExecutor() as clients:
-        door.wait_for("spam", mail.spam())
-        fork_server, worker = daemon.descendants()
-        for pid in (fork_server, worker):
-            os.kill(pid, signal.SIGSTOP)
-        asked = []
-        for _ in range(4):
-            asked.append(clients.submit(door.ask, mail.spam()))
-            time.sleep(0.3)
-        assert [each.result() for each in asked] == [("unsure", "error")] * 4
-        assert daemon.log().count("not scored within 1 s") == 4
-        os.kill(fork_server, signal.SIGCONT)
-        door.wait_for("spam", mail.spam())
-
-
-def test_a_second_worker_starts_when_mail_has_to_wait(site):
-    door = Door(site.train(), "[daemon]\ndeadline_seconds = 60")
-    with site.serving() as daemon, ThreadPoolExecutor() as clients:
-        door.wait_for("spam", mail.spam())
-        _, first = daemon.descendants()
-        os.kill(first, signal.SIGSTOP)
-        asked = [clients.submit(door.ask, mail.spam()) for _ in range(2)]
-        assert next(as_completed(asked)).result() == ("spam", "score")
-        os.kill(first, signal.SIGCONT)
-        assert [each.result() for each in asked] == [("spam", "score")] * 2
-
-
-def test_it_recovers_when_all_its_children_are_killed_and_takes_them_along_when_it_is(site):
-    door = Door(site.train())
-    with site.serving() as daemon:
-        door.wait_for("spam", mail.spam())
-        for child in daemon.descendants():
-            os.kill(child, signal.SIGKILL)
-        door.wait_for("spam", mail.spam())
-        children = daemon.descendants()
-        daemon.process.kill()
-        daemon.process.wait()
-        wait_until(lambda: not any(map(is_running, children)))
-
-
-def is_running(pid):
-    try:
-        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return False
-
-
 def test_with_a_corrupt_store_mail_passes_until_it_is_restored(site):
     door = Door(site.train())
     backup = site.run("db", "backup").stdout.strip()
@@ -214,7 +149,7 @@ def test_daemons_share_postgresql_and_outlive_its_absence(tmp_path):
             frozen = server.process_ids()
             try:
                 subprocess.run(["kill", "-STOP", *map(str, frozen)], check=False)
-                assert [door.ask(mail.unfamiliar()) for door in doors] == [("spam", "score")] * 2
+                assert [door.ask(mail.unfamiliar()) for door in doors] == [("spam", "personal")] * 2
             finally:
                 subprocess.run(["kill", "-CONT", *map(str, frozen)], check=False)
 

@@ -1,7 +1,5 @@
 """The doors of the real daemon, with its workers and its store."""
 
-import os
-import signal
 import smtplib
 import subprocess
 
@@ -10,6 +8,7 @@ import pytest
 from tests.support import mail
 from tests.support.daemon import Site
 from tests.support.doors import send, without_stamp
+from tests.support.faults import faulty, with_fault
 from tests.support.milter_client import MilterClient, inserted
 from tests.support.servers import free_ports, require, temporary_home, wait_until
 
@@ -59,14 +58,10 @@ def test_a_50_mb_message_is_scored_alike_at_every_door(site):
     assert (value[:5], directories) == ("spam;", {".Spam"})
 
 
-def test_with_the_scorers_stuck_mail_reaches_the_inbox(site):
+def test_mail_whose_scoring_never_ends_reaches_the_inbox(site):
     site.configure(CONFIG.format(home=site.home, port=site.port, deadline=0.2))
-    with site.serving() as daemon:
-        wait_until(lambda: len(daemon.descendants()) > 1)  # the worker is forked just after the daemon is ready
-        for pid in daemon.descendants():
-            os.kill(pid, signal.SIGSTOP)
-        (value,), directories = through_each_door(site, mail.spam())
-        daemon.kill()
+    with site.serving(faulty(site)):
+        (value,), directories = through_each_door(site, with_fault("hang", mail.spam() + b"x\n" * 300_000))
     assert (value.endswith("reason=error"), directories) == (True, {"lmtp-mail", "smtp-mail"})
 
 

@@ -14,10 +14,11 @@ seeded = settings(derandomize=True, deadline=None, max_examples=300)
 
 
 def read(stream, step, limit=1000):
-    reader = DataReader(limit)
+    kept = []
+    reader = DataReader(limit, kept.append)
     for at in range(0, len(stream), step):
         if (rest := reader.feed(stream[at : at + step])) is not None:
-            return reader.message(), rest + stream[at + step :]
+            return None if reader.is_too_large else b"".join(kept), rest + stream[at + step :]
     raise AssertionError("the message never ended")
 
 

@@ -11,10 +11,12 @@ from nbfilterd.doors.spamd.verbs import THRESHOLD, points
 
 
 def read(stream, step=10**6, limit=100):
-    codec = Codec(limit)
+    kept = bytearray()
+    codec = Codec(limit, kept.extend)
     try:
         pieces = (stream[at : at + step] for at in range(0, len(stream), step))
-        return next(filter(None, map(codec.feed, pieces)), None) or codec.finish()
+        request = next(filter(None, map(codec.feed, pieces)), None) or codec.finish()
+        return request, b"".join(codec.inflated(kept)) if "compress" in request.fields else kept
     except Refusal as refusal:
         return refusal.status
 
@@ -23,7 +25,7 @@ def read(stream, step=10**6, limit=100):
 @given(st.binary(max_size=100), st.binary(max_size=9), st.integers(1, 60))
 def test_a_request_is_the_same_however_the_bytes_are_split(raw, trailing, step):
     stream = b"CHECK SPAMC/1.5\r\nUser: ada\r\nContent-length: %d\r\n\r\n%b%b" % (len(raw), raw, trailing)
-    assert read(stream, step) == Request("CHECK", 1.5, {"user": "ada", "content-length": str(len(raw))}, raw)
+    assert read(stream, step) == (Request("CHECK", 1.5, {"user": "ada", "content-length": str(len(raw))}), raw)
 
 
 words = [
@@ -74,4 +76,4 @@ def test_only_spam_reaches_the_threshold(verdict, score, ham_cutoff, spam_cutoff
 
 
 def test_a_compressed_message_is_read():
-    assert read(b"CHECK SPAMC/1.5\r\nCompress: zlib\r\n\r\n" + zlib.compress(b"hello")).message == b"hello"
+    assert read(b"CHECK SPAMC/1.5\r\nCompress: zlib\r\n\r\n" + zlib.compress(b"hello"))[1] == b"hello"

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -90,10 +90,20 @@ class Daemon:
         assert self.log().count(text) >= times, self.log()
 
     def descendants(self, pid=None):
-        """The nursery's process id, then the workers'."""
-        lists = Path(f"/proc/{pid or self.process.pid}/task").glob("*/children")
-        children = [int(child) for found in lists for child in found.read_text().split()]
+        """Process ids."""
+        children = []
+        with suppress(OSError):  # it has just ended
+            lists = Path(f"/proc/{pid or self.process.pid}/task").glob("*/children")
+            children = [int(child) for found in lists for child in found.read_text().split()]
         return children + [further for child in children for further in self.descendants(child)]
+
+    def processes(self, kind):
+        """The ids of those of a kind: worker, supervisor or helper."""
+        found = []
+        for pid in self.descendants():
+            with suppress(OSError):
+                found += [pid] * (Path(f"/proc/{pid}/comm").read_text() == f"nbf-{kind}\n")
+        return found
 
     def reload(self):
         self.process.send_signal(signal.SIGHUP)

@@ -9,9 +9,11 @@ from contextlib import AsyncExitStack, contextmanager
 import msgspec
 import uvloop
 
-from nbfilterd.common.domain import FAILED, Judgement, Reason, Verdict
+from nbfilterd.common.domain import FAILED, Judgement, Overloaded, Reason, Verdict
+from nbfilterd.common.usage import Usage
 from nbfilterd.config import Config
 from nbfilterd.doors import milter, smtp, spamd
+from nbfilterd.doors.listen import bound
 from nbfilterd.engine.deliveries.record import copies_of, summarise
 from nbfilterd.engine.judging.recipients import judged_as
 from nbfilterd.mailbox.folders import with_folder
@@ -42,6 +44,13 @@ class ScriptedService:
     def __init__(self, config):
         self.config, self.judged, self.release = config, [], threading.Event()
         self.recorded = []
+        self.usage, self.listening, self.rows = Usage(), None, []
+
+    def listener(self, door):
+        return self.listening.dup()
+
+    def write_later(self, writer, row):
+        self.rows.append(row)
 
     async def judge_copies(self, raw, envelope, door):
         judgements = await self.judge(raw, envelope, door)
@@ -56,6 +65,8 @@ class ScriptedService:
         subject = re.search(rb"Subject: (\w+)|\Z", raw)[1] or b"ham"
         if subject == b"slow":
             await asyncio.to_thread(self.release.wait, 30)
+        if subject == b"busy":
+            raise Overloaded("a test")
         usual = with_folder(JUDGEMENTS.get(subject.decode(), JUDGEMENTS["ham"]), self.config.folders)
         return [{None: None, "strict": JUDGEMENTS["spam"]}.get(user, usual) for user in names]
 
@@ -98,6 +109,7 @@ def door(name, settings=None, **tables):
     settings = {"listen": f"127.0.0.1:{free_ports(1)[0]}", **(settings or {})}
     config = msgspec.convert({"users": {"default_domain": "example.test"}, name: settings, **tables}, Config)
     running = RunningDoor(name, config)
+    running.service.listening = running.entered.enter_context(bound(getattr(config, name)))
     thread = threading.Thread(target=running.loop.run_forever)
     thread.start()
     try:

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from nbfilterd.common.domain import DAY, SHARED, Judgement, Label, Reason, StoreUnavailable, Verdict
 from nbfilterd.config import Config
 from nbfilterd.config.web import Web
-from nbfilterd.daemon import recorder
-from nbfilterd.daemon.recorder import Recorder
-from nbfilterd.engine.deliveries.record import Copy, _record, summarise
+from nbfilterd.daemon import journal
+from nbfilterd.engine.deliveries.record import Copy, _record, save_copies, summarise
 from nbfilterd.engine.reports import review
+from nbfilterd.engine.upkeep.records import Trimmer
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.reader import read_excerpt
@@ -53,16 +53,16 @@ def on_disk(site):
 
 def recording(engine, **keys):
     engine.config = replace(engine.config, web=Web(**{"review": True} | keys))
-    return Recorder(engine)
+    return engine, journal.Journal()
 
 
 def save(recorder, *records):
-    recorder._trimmer._reviews_at = 0
-    recorder.add(
-        copy_of(mail.message(Excerpt.unpack(each.excerpt).header("subject")), age=time.time() - each.seen_at)
-        for each in records
-    )
-    asyncio.run(recorder.save())
+    engine, rows = recorder
+    for each in records:
+        raw = mail.message(Excerpt.unpack(each.excerpt).header("subject"))
+        rows.add(save_copies, copy_of(raw, age=time.time() - each.seen_at))
+    asyncio.run(rows.write(engine))
+    Trimmer(engine).step()
 
 
 def test_unanswered_unsure_mail_comes_first_across_pages(engine):
@@ -116,7 +116,7 @@ def test_records_wait_for_the_store_in_a_bounded_buffer(site, monkeypatch):
         raise StoreUnavailable("away")
 
     engine = site.engine()
-    monkeypatch.setattr(recorder, "MAX_UNSAVED_BYTES", 2000)
+    monkeypatch.setattr(journal, "MAX_UNWRITTEN_BYTES", 2000)
     waiting = recording(engine)
     with monkeypatch.context() as outage:
         outage.setattr(engine.store, "writing", away)

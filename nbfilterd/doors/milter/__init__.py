@@ -14,5 +14,7 @@ from nbfilterd.engine.service import Service
 @asynccontextmanager
 async def serve(settings: Milter, service: Service) -> AsyncIterator[None]:
     can_hurry_acks = isinstance(settings.address, HostPort) and hasattr(socket, "TCP_QUICKACK")
-    async with accepting("milter", settings, lambda clients: Connection(settings, service, clients, can_hurry_acks)):
+    async with accepting(
+        "milter", settings, service, lambda clients: Connection(settings, service, clients, can_hurry_acks)
+    ):
         yield

@@ -6,11 +6,13 @@ The steps that we ignore are still sent: declining them saves little, and makes 
 
 import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
+from typing import Generic, Protocol, TypeVar
 
+from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Envelope
 from nbfilterd.mail.raw import MAX_HEADER_BYTES
 from nbfilterd.mail.stamp import removed_names
@@ -20,6 +22,9 @@ MAX_PACKET_BYTES = 2 * 1024 * 1024  # mail servers send 64 KB of body at a time,
 MAX_BODY_BYTES = 16 * 1024 * 1024  # the rest of a body is read and dropped
 MAX_RECIPIENTS = 10_000
 MAX_ADDRESS_BYTES = 1000
+
+_FIELD_BYTES_AT_ONCE = 32 * 1024
+_EDITS_AT_ONCE = 2000
 
 _ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
 _SEND_NO_UNKNOWN_COMMANDS = 0x100
@@ -42,20 +47,29 @@ class Signal(Enum):
     QUIT = 2
 
 
+class Content(Protocol):
+    """Where the bytes of a message go as they come."""
+
+    def write(self, piece: bytes, /) -> object: ...
+
+    def close(self) -> None: ...
+
+
+C = TypeVar("C", bound=Content)
+
+
 @dataclass(slots=True)
-class Message:
+class Message(Generic[C]):
+    """Whoever gets one from the codec closes its content."""
+
+    content: C
     recipients: list[str] = field(default_factory=list)
     sender: str | None = None
     queue_id: str = ""
     is_authenticated: bool = False
     incoming_stamps: dict[bytes, int] = field(default_factory=dict)  # copies of our headers, by lower-case name
-    head: bytearray = field(default_factory=bytearray)  # each field after an LF
-    body: bytearray = field(default_factory=bytearray)
-
-    @property
-    def raw(self) -> bytes:
-        head = self.head.replace(b"\r", b"").replace(b"\n", b"\r\n") + b"\r\n"
-        return b"".join((head[2:], b"\r\n", self.body))
+    head_bytes: int = 0
+    body_bytes: int | None = None  # until the header has ended
 
 
 def _packet(payload: bytes) -> bytes:
@@ -64,34 +78,39 @@ def _packet(payload: bytes) -> bytes:
 
 CONTINUE = _packet(b"c")
 REJECT = _packet(b"y550 5.7.1 Message refused as spam\0")
+DEFER = _packet(b"y451 4.3.2 The filter is too busy; try again later\0")
 
 
-class Codec:
+class Codec(Generic[C]):
     """One connection, which carries any number of messages."""
 
-    def __init__(self) -> None:
+    def __init__(self, new_content: Callable[[], C]) -> None:
+        self._new_content = new_content
         self._unread = b""
         self._options = 0
         self._unanswered = b""  # the steps that need no reply
-        self.expects_more = False  # a message is on its way
-        self._message = Message()
+        self._message = Message(new_content())
+        self._fields: list[bytes] = []  # most packets are header fields and their macros, so those are taken in bulk
+        self._field_bytes = 0
         self._client = self._helo = ""
 
-    def envelope(self, message: Message) -> Envelope:
+    def envelope(self, message: Message[C]) -> Envelope:
         return Envelope(tuple(message.recipients), message.sender, self._client, self._helo, message.queue_id, True)
 
     @property
     def is_inside_message(self) -> bool:
-        return bool(self._message.head or self._message.body)
+        return bool(self._fields or self._message.head_bytes or self._message.body_bytes)
+
+    def close(self) -> None:
+        self._message.content.close()
 
     def feed(self, data: bytes) -> None:
         self._unread += data
 
-    def next_event(self) -> bytes | Message | Signal:
-        """Bytes are to be sent as they are. A message is to be answered with `edits` or REJECT."""
+    def next_event(self) -> bytes | Message[C] | Signal:
+        """Bytes are to be sent as they are. A message is to be answered with `edits`, REJECT or DEFER."""
         unread, at, event = self._unread, 0, None
         size, unanswered = len(unread), self._unanswered
-        fields: list[bytes] = []
         while size - at > 4:
             length, command = _read_length_and_command(unread, at)
             if not 0 < length <= MAX_PACKET_BYTES:
@@ -104,12 +123,14 @@ class Codec:
                 if length > 2 and unread[start] in b"ME":
                     self._take_macros(unread[start + 1 : end])
                 continue
-            if command == _HEADER:  # most packets are header fields and their macros, so those are taken in bulk
-                fields.append(unread[start : end - 1])
+            if command == _HEADER:
+                self._fields.append(unread[start : end - 1])
+                self._field_bytes += length
+                if self._field_bytes > _FIELD_BYTES_AT_ONCE:
+                    self._take_fields()
             elif command in (_BODY, _RECIPIENT, _MAIL, _HELO, _CONNECT):
                 self._take_step(command, unread[start:end])
             elif command not in _NO_REPLY:
-                self._take_fields(fields)
                 if event := self._take_command(command, unread[start:end]):
                     break
                 continue
@@ -117,28 +138,27 @@ class Codec:
                 event = CONTINUE
                 break
         self._unread = unread[at:]
-        if at:
-            self.expects_more = command not in (_END, _ABORT)
-        self._take_fields(fields)
         return event or Signal.NEED_DATA
 
-    def edits(self, message: Message, remove: Iterable[str], insert: list[tuple[str, str]]) -> bytes:
-        """Let the message pass, without the fields named in `remove`, and with those of `insert` on top."""
+    def edits(self, message: Message[C], remove: Iterable[str], insert: list[tuple[str, str]]) -> Iterator[bytes]:
+        """Let the message pass, without the fields named in `remove`, and with those of `insert` on top. In pieces."""
         space = " " if self._options & _KEEP_LEADING_SPACE else ""
         # The mail server renumbers after each edit, so both kinds go from the last to the first.
-        edits = [
-            b"m%b%b\0\0" % (index.to_bytes(4), name.encode())
-            for name in remove
-            for index in range(message.incoming_stamps.get(name.lower().encode(), 0), 0, -1)
-        ]
-        edits += [f"i\0\0\0\0{name}\0{space}{value}\0".encode() for name, value in reversed(insert)]
-        return b"".join(map(_packet, edits)) + CONTINUE
+        for name in map(str.encode, remove):
+            for indexes in batches(range(message.incoming_stamps.get(name.lower(), 0), 0, -1), _EDITS_AT_ONCE):
+                yield b"".join([_packet(b"m%b%b\0\0" % (index.to_bytes(4), name)) for index in indexes])
+        edits = [_packet(f"i\0\0\0\0{name}\0{space}{value}\0".encode()) for name, value in reversed(insert)]
+        yield b"".join(edits) + CONTINUE
 
-    def _take_command(self, command: int, data: bytes) -> bytes | Message | Signal | None:
-        if command in (_END, _ABORT, _NEXT_CLIENT):
-            self._take_step(_BODY, data)  # the end of a message may carry the body's last piece
-            message, self._message = self._message, Message()
-            return message if command == _END else None
+    def _take_command(self, command: int, data: bytes) -> bytes | Message[C] | Signal | None:
+        if command == _END:
+            self._take_body(data)  # the end of a message may carry the body's last piece
+            message, self._message = self._message, Message(self._new_content())
+            return message
+        if command in (_ABORT, _NEXT_CLIENT):
+            self.close()
+            self._message, self._fields, self._field_bytes = Message(self._new_content()), [], 0
+            return None
         if command == _NEGOTIATE:
             self._options, self._unanswered, reply = _negotiate(data[:12])
             return reply
@@ -149,7 +169,7 @@ class Codec:
     def _take_step(self, command: int, data: bytes) -> None:
         message = self._message
         if command == _BODY:
-            message.body += data[: MAX_BODY_BYTES - len(message.body)]
+            self._take_body(data)
             return
         first, _, rest = data.partition(b"\0")
         word = first[:MAX_ADDRESS_BYTES].decode(errors="replace")
@@ -159,18 +179,31 @@ class Codec:
         elif command == _HELO:
             self._helo = word
         elif command == _MAIL:
-            message.sender = word.strip("<>")
+            message.sender, message.recipients = word.strip("<>"), []  # Sendmail sends no abort after RSET
         elif len(message.recipients) < MAX_RECIPIENTS:
             message.recipients.append(word)
 
-    def _take_fields(self, fields: list[bytes]) -> None:
-        if fields:
-            message = self._message
-            block = b"\n".join([b"", *fields]).replace(b"\0", b":" if self._options & _KEEP_LEADING_SPACE else b": ")
-            for name in _OUR_FIELD.findall(block.lower()):
-                message.incoming_stamps[name] = message.incoming_stamps.get(name, 0) + 1
-            message.head += block[: MAX_HEADER_BYTES - len(message.head)]
-            fields.clear()
+    def _take_fields(self) -> None:
+        message, colon = self._message, b":" if self._options & _KEEP_LEADING_SPACE else b": "
+        block = b"\n".join([b"", *self._fields, b""]).replace(b"\0", colon)
+        self._fields, self._field_bytes = [], 0
+        for name in _OUR_FIELD.findall(block.lower()):
+            message.incoming_stamps[name] = message.incoming_stamps.get(name, 0) + 1
+        if message.body_bytes is None and message.head_bytes < MAX_HEADER_BYTES:
+            lines = block[1:].replace(b"\r", b"").replace(b"\n", b"\r\n")[: MAX_HEADER_BYTES - message.head_bytes]
+            message.head_bytes += len(lines)
+            message.content.write(lines)
+
+    def _take_body(self, data: bytes) -> None:
+        message = self._message
+        if self._fields:
+            self._take_fields()
+        if message.body_bytes is None:
+            message.body_bytes = 0
+            message.content.write(b"\r\n\r\n" if message.head_bytes == MAX_HEADER_BYTES else b"\r\n")
+        if data := data[: MAX_BODY_BYTES - message.body_bytes]:
+            message.body_bytes += len(data)
+            message.content.write(data)
 
     def _take_macros(self, data: bytes) -> None:
         words = data.split(b"\0")

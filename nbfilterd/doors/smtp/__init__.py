@@ -32,5 +32,7 @@ async def _serve(kind: type[Connection], settings: Relay, service: Service) -> A
         Relayer(place, settings.waits) if isinstance(place, NextHop) else Maildirs(place, service)
     )
     with closing(destination):
-        async with accepting(kind.door, settings, lambda clients: kind(settings, service, clients, destination)):
+        async with accepting(
+            kind.door, settings, service, lambda clients: kind(settings, service, clients, destination)
+        ):
             yield

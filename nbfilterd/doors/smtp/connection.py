@@ -6,28 +6,33 @@ Its own would refuse long lines, DSN options and odd addresses for good, and ans
 import asyncio
 import sys
 import time
+from contextlib import closing
 from typing import ClassVar
 
 from aiosmtpd.smtp import SMTP
 
 from nbfilterd.common import log, metrics
+from nbfilterd.common.domain import Overloaded
 from nbfilterd.config.doors import NextHop, Relay
 from nbfilterd.doors.listen import Client, Clients
 from nbfilterd.doors.smtp.data import PIECE_BYTES, DataReader
 from nbfilterd.doors.smtp.envelope import HOSTNAME, OK, Destination, Party, Reply
 from nbfilterd.doors.smtp.transaction import OUR_FAULT, Transaction
+from nbfilterd.doors.spool import Spool, note_overload, take_turn
 from nbfilterd.engine.service import Service
 
 _NEVER = 10**8  # seconds. aiosmtpd's timer would run out during a slow upload, so `Clients` watches for silence.
 _TURNED_AWAY = f"421 4.3.2 {HOSTNAME} is not taking this connection\r\n".encode()
 _TOO_LARGE = Reply(452, "4.3.4 The message is larger than the filter's max_message_mb")
+_BUSY = Reply(451, "4.3.2 The filter is too busy; try again later")
 
 
 class Connection(SMTP, Client):
     door: ClassVar[str]
     greetings: ClassVar[tuple[str, ...]]
+    is_personal: ClassVar[bool]  # each recipient has their own verdict and their own reply
     command_size_limit = 4096
-    line_length_limit = PIECE_BYTES  # of commands; it also sizes the read buffer
+    line_length_limit = PIECE_BYTES // 2  # of commands; it also sizes the read buffer
 
     def __init__(self, settings: Relay, service: Service, clients: Clients, destination: Destination) -> None:
         super().__init__(
@@ -103,30 +108,41 @@ class Connection(SMTP, Client):
             await self._reply(Reply(503, "5.5.1 No recipient has been accepted"))
             return
         await self._reply(Reply(354, "End with <CR><LF>.<CR><LF>"))
-        raw = await self._read_message()
-        if raw is None:
-            log.warning("deferred", door=self.door, cause="the message is larger than max_message_mb")
-        self.is_working = True
         try:
-            replies = await self._deliver(transaction, raw)
+            with closing(Spool(self._service)) as spool:
+                is_whole = await self._receive(spool)
+                self.is_working = True
+                replies = await self._deliver(transaction, spool if is_whole else None)
         finally:
             self.heard_at, self.is_working = time.monotonic(), False
             self._end_transaction()
-        await self._reply(*replies)
+        # SMTP has one reply for all: 250 only if each has the message, and 4xx if any might have it later.
+        await self._reply(*replies if self.is_personal else [min(replies, key=lambda r: (r.is_success, r.code))])
 
-    async def _deliver(self, transaction: Transaction, raw: bytes | None) -> list[Reply]:
-        raise NotImplementedError
-
-    async def _read_message(self) -> bytes | None:
+    async def _receive(self, spool: Spool) -> bool:
+        """Whether the message is within max_message_mb."""
         self.is_receiving = True
-        data = DataReader(self._settings.max_message_mb << 20)
-        while (next_commands := data.feed(await self._reader.read(sys.maxsize))) is None:
+        data = DataReader(self._settings.max_message_mb << 20, spool.write)
+        while (next_commands := data.feed(piece := await self._reader.read(sys.maxsize))) is None:
             if self._reader.at_eof():
                 raise ConnectionResetError
+            if len(piece) >= PIECE_BYTES:
+                del piece
+                await take_turn()
         if next_commands:
             self._reader.feed_data(next_commands)  # the read above took everything, so the order is kept
         self.is_receiving = False
-        return data.message()
+        return not data.is_too_large
+
+    async def _deliver(self, transaction: Transaction, spool: Spool | None) -> list[Reply]:
+        if spool is None:
+            log.warning("deferred", door=self.door, cause="the message is larger than max_message_mb")
+            return [_TOO_LARGE] * len(transaction.recipients)
+        try:
+            return await transaction.deliver(await spool.read(), is_personal=self.is_personal)
+        except Overloaded as fault:
+            note_overload(self.door, self._service, fault)
+            return [_BUSY] * len(transaction.recipients)
 
     async def _greet(self, lines: list[str]) -> None:
         self._end_transaction()
@@ -143,23 +159,8 @@ class Connection(SMTP, Client):
 
 
 class LmtpConnection(Connection):
-    """Each recipient has their own verdict and their own reply."""
-
-    door, greetings = "lmtp", ("LHLO",)
-
-    async def _deliver(self, transaction: Transaction, raw: bytes | None) -> list[Reply]:
-        if raw is None:
-            return [_TOO_LARGE] * len(transaction.recipients)
-        return await transaction.deliver(raw, is_personal=True)
+    door, greetings, is_personal = "lmtp", ("LHLO",), True
 
 
 class SmtpConnection(Connection):
-    """One reply stands for all recipients: 250 only if each has the message, and 4xx if any might have it later."""
-
-    door, greetings = "smtp", ("EHLO", "HELO")
-
-    async def _deliver(self, transaction: Transaction, raw: bytes | None) -> list[Reply]:
-        if raw is None:
-            return [_TOO_LARGE]
-        replies = await transaction.deliver(raw, is_personal=False)
-        return [min(replies, key=lambda reply: (reply.is_success, reply.code))]
+    door, greetings, is_personal = "smtp", ("EHLO", "HELO"), False

@@ -8,6 +8,7 @@ from typing import Self
 from nbfilterd.config.doors import NextHop
 from nbfilterd.doors.smtp import data
 from nbfilterd.doors.smtp.envelope import HOSTNAME, Party, Reply
+from nbfilterd.doors.spool import take_turn
 
 MAX_REPLY_LINES = 100
 
@@ -103,6 +104,7 @@ class NextHopClient:
         if len(piece) >= data.PIECE_BYTES:
             async with asyncio.timeout(self._seconds):
                 await self._writer.drain()
+            await take_turn()
 
     async def _read(self) -> Reply:
         texts = []

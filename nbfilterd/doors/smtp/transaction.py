@@ -3,13 +3,14 @@
 import re
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import Envelope, Judgement
+from nbfilterd.common.domain import Envelope, Judgement, Overloaded
 from nbfilterd.doors.smtp.envelope import Delivery, Party, Reply
+from nbfilterd.doors.spool import joined
 from nbfilterd.engine.deliveries import Fate
 from nbfilterd.engine.deliveries.record import Copy
 from nbfilterd.engine.service import Service
 from nbfilterd.mail.raw import header_values
-from nbfilterd.mail.stamp import stamp
+from nbfilterd.mail.stamp import stamped_pieces
 
 MAX_RECIPIENTS = 1000
 OUR_FAULT = Reply(451, "4.3.0 The filter failed; try again later")
@@ -39,19 +40,25 @@ class Transaction:
         return reply
 
     async def deliver(self, raw: bytes, *, is_personal: bool) -> list[Reply]:
-        """A reply for each recipient. Unless `is_personal`, the shared model judges mail for several users."""
+        """A reply for each recipient. Unless `is_personal`, the shared model judges mail for several users.
+
+        Raises Overloaded, before any copy is delivered.
+        """
         replies = [OUR_FAULT] * len(self.recipients)
         copies: list[Copy | None] = []
         try:
             observe = self._service.config.scoring.observe
             copies = await self._judge(raw, is_personal)
             for judgement, places in _by_judgement(copies).items():
-                copy = stamp(raw, judgement, observe) if judgement else raw
+                copy = await joined(stamped_pieces(raw, judgement, observe)) if judgement else raw
                 is_filed = judgement and judgement.is_judged and judgement.folder != "INBOX" and not observe
                 filed_as = judgement.verdict if judgement and is_filed else None
                 answers = await self._delivery.send(copy, filed_as, [self.recipients[place] for place in places])
                 for place, answer in zip(places, answers, strict=True):
                     replies[place] = answer
+                del copy  # before the next is made
+        except Overloaded:
+            raise
         except Exception as fault:  # those who have their copy still hear so
             metrics.ERRORS.labels(self._door).inc()
             log.error("delivery-failed", door=self._door, cause=log.cause(fault))

@@ -11,5 +11,5 @@ from nbfilterd.engine.service import Service
 
 @asynccontextmanager
 async def serve(settings: Spamd, service: Service) -> AsyncIterator[None]:
-    async with accepting("spamd", settings, lambda clients: Connection(settings, service, clients)):
+    async with accepting("spamd", settings, service, lambda clients: Connection(settings, service, clients)):
         yield

@@ -1,14 +1,15 @@
 """SpamAssassin's spamd protocol, with no sockets: bytes in, one request out, and the bytes of its response."""
 
-import io
 import re
 import zlib
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
 MAX_REQUEST_HEAD_BYTES = 16 * 1024
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 
+_INFLATED_PIECE_BYTES = 256 * 1024
 _VERBS_WITHOUT_MESSAGE = ("PING", "SKIP")
 _VERBS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS", "TELL", *_VERBS_WITHOUT_MESSAGE)
 _REQUEST_LINE = re.compile(rb"(%b) SPAMC/(\d\.\d)\r?\n" % "|".join(_VERBS).encode())
@@ -39,7 +40,6 @@ class Request(NamedTuple):
     verb: str
     version: float
     fields: dict[str, str]  # by lower-case name
-    message: bytes = b""
 
 
 def response(request: Request, fields: list[str], body: bytes | None = None) -> list[bytes]:
@@ -49,14 +49,13 @@ def response(request: Request, fields: list[str], body: bytes | None = None) -> 
 
 
 class Codec:
-    """A connection carries one request. Both methods raise Refusal on bad input."""
+    """A connection carries one request, whose message goes to `keep` as it comes. Bad input raises Refusal."""
 
-    def __init__(self, max_message_bytes: int) -> None:
-        self._limit = max_message_bytes
+    def __init__(self, max_message_bytes: int, keep: Callable[[bytes], object]) -> None:
+        self._limit, self._keep = max_message_bytes, keep
         self._head = b""
         self._request: Request | None = None
         self._length: int | None = None
-        self._kept = io.BytesIO()
         self._received = 0
 
     def feed(self, data: bytes) -> Request | None:
@@ -66,21 +65,38 @@ class Codec:
             if (start := self._read_head()) is None:
                 return None
             data, self._head = self._head[start:], b""
+        data = data if self._length is None else data[: self._length - self._received]
         self._received += len(data)
-        if self._received - len(data) <= self._limit:  # the rest is read all the same, or the client sees no answer
-            self._kept.write(data)
-        return self.finish() if self._length is not None and self._received >= self._length else None
+        if self._received <= self._limit:  # the rest is read all the same, or the client sees no answer
+            self._keep(data)
+        return self.finish() if self._received == self._length else None
 
     def finish(self) -> Request:
         """The request, now that the client will send no more."""
         if self._request is None or self._received < (self._length or 0):
             raise Refusal(ExitCode.EX_PROTOCOL, "the request ended early")
-        message = self._kept.getvalue()[: self._length]
-        if "compress" in self._request.fields and len(message) <= self._limit:
-            message = self._inflate(message)
-        if len(message) > self._limit:
+        self._check_size(self._received)
+        return self._request
+
+    def inflated(self, packed: bytes) -> Iterator[bytes]:
+        """The pieces of a message that came compressed."""
+        inflater, size = zlib.decompressobj(), 0
+        for start in range(0, len(packed), _INFLATED_PIECE_BYTES):
+            unread = packed[start : start + _INFLATED_PIECE_BYTES]
+            try:
+                while not inflater.eof and (piece := inflater.decompress(unread, _INFLATED_PIECE_BYTES)):
+                    unread, size = inflater.unconsumed_tail, size + len(piece)
+                    self._check_size(size)
+                    yield piece
+            except zlib.error:
+                raise Refusal(ExitCode.EX_DATAERR, "the message is not zlib data") from None
+            yield b""  # data can also be made to give nothing at length
+        if not inflater.eof:
+            raise Refusal(ExitCode.EX_DATAERR, "the compressed message is cut short")
+
+    def _check_size(self, size: int) -> None:
+        if size > self._limit:
             raise Refusal(ExitCode.EX_TEMPFAIL, "the message is larger than max_message_mb")
-        return self._request._replace(message=message)
 
     def _read_head(self) -> int | None:
         """Where the message starts, once that is known."""
@@ -103,13 +119,3 @@ class Codec:
             self._length = int(length)
         self._request = Request(verb, float(first[2]), fields)
         return blank.end()
-
-    def _inflate(self, packed: bytes) -> bytes:
-        inflater = zlib.decompressobj()
-        try:
-            message = inflater.decompress(packed, self._limit + 1)
-        except zlib.error:
-            raise Refusal(ExitCode.EX_DATAERR, "the message is not zlib data") from None
-        if len(message) <= self._limit and not inflater.eof:
-            raise Refusal(ExitCode.EX_DATAERR, "the compressed message is cut short")
-        return message

@@ -1,31 +1,35 @@
 """What each spamd request does, and how a verdict looks in SpamAssassin's points."""
 
-import asyncio
+import re
+from functools import partial
 from pathlib import Path
 
 from nbfilterd.common.domain import Envelope, Judgement, Label, NbfilterdError, Outcome, StoreUnavailable, Verdict
 from nbfilterd.config.doors import Spamd
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.doors.spamd.codec import PONG, ExitCode, Refusal, Request, response
+from nbfilterd.doors.spool import joined, take_turn
+from nbfilterd.engine.core import Engine
 from nbfilterd.engine.placements.reported import is_correction
 from nbfilterd.engine.service import Service
 from nbfilterd.mail import stamp
-from nbfilterd.mail.raw import header_length
 
 THRESHOLD = 5.0
 
+_BLANK_LINE = re.compile(rb"(?m)^\r?\n")
+_SEARCHED_BYTES = 256 * 1024
 _MAYBE = b"X-Nbfilterd-Lesson: maybe\r\n"  # put in front of a message by the IMAPSieve recipe, as spamc adds no fields
 
 
-async def answer(request: Request, settings: Spamd, service: Service) -> list[bytes]:
+async def answer(request: Request, raw: bytes, settings: Spamd, service: Service) -> list[bytes]:
     """The response, in pieces. Raises Refusal."""
     if request.verb in ("PING", "SKIP"):
         return [PONG] if request.verb == "PING" else []
     config, login = service.config, request.fields.get("user", "")
     if request.verb == "TELL":
-        return response(request, await _tell(request, config.users.name(login), settings, service))
-    (judgement,) = await service.judge(request.message, Envelope((login,)), "spamd")
-    return _report(request, judgement, config.scoring)
+        return response(request, await _tell(request, raw, config.users.name(login), settings, service))
+    (judgement,) = await service.judge(raw, Envelope((login,)), "spamd")
+    return await _report(request, raw, judgement, config.scoring)
 
 
 def points(judgement: Judgement | None, scoring: Scoring) -> float:
@@ -41,14 +45,14 @@ def points(judgement: Judgement | None, scoring: Scoring) -> float:
     return fewest + (most - fewest) * min(max(share, 0.0), 1.0)
 
 
-def _report(request: Request, judgement: Judgement | None, scoring: Scoring) -> list[bytes]:
+async def _report(request: Request, raw: bytes, judgement: Judgement | None, scoring: Scoring) -> list[bytes]:
     earned = points(judgement, scoring)
     is_spam, body = earned >= THRESHOLD, None
     match request.verb:
         case "PROCESS" | "HEADERS":
-            body = stamp.stamp(request.message, judgement, scoring.observe) if judgement else request.message
+            body = await joined(stamp.stamped_pieces(raw, judgement, scoring.observe)) if judgement else raw
             if request.verb == "HEADERS":
-                body = body[: body.find(b"\n", header_length(body)) + 1 or None]
+                body = await _header_of(body)
         case "SYMBOLS" if judgement:
             body = f"NBFILTERD_{judgement.verdict},NBFILTERD_REASON_{judgement.reason}".upper().encode()
         case "REPORT" | "REPORT_IFSPAM" if judgement and (is_spam or request.verb == "REPORT"):
@@ -58,7 +62,16 @@ def _report(request: Request, judgement: Judgement | None, scoring: Scoring) -> 
     return response(request, [f"Spam: {is_spam} ; {earned:z.1f} / {THRESHOLD}"], body)
 
 
-async def _tell(request: Request, user: str, settings: Spamd, service: Service) -> list[str]:
+async def _header_of(raw: bytes) -> bytes:
+    """With its blank line."""
+    for start in range(0, len(raw), _SEARCHED_BYTES):
+        if blank := _BLANK_LINE.search(raw, start, start + _SEARCHED_BYTES + 1):
+            return raw[: blank.end()]
+        await take_turn()
+    return raw
+
+
+async def _tell(request: Request, raw: bytes, user: str, settings: Spamd, service: Service) -> list[str]:
     """The fields of the response. As with spamd, there are none when nothing changed."""
     if not (isinstance(settings.address, Path) if settings.allow_tell is None else settings.allow_tell):
         raise Refusal(ExitCode.EX_NOPERM, "TELL is not allowed here: see allow_tell")
@@ -69,14 +82,18 @@ async def _tell(request: Request, user: str, settings: Spamd, service: Service) 
     if is_lesson == is_undo or (is_lesson and label not in list(Label)):
         raise Refusal(ExitCode.EX_PROTOCOL, "TELL needs either Set: local with a Message-class, or Remove: local")
     try:
-        if is_undo:
-            outcome = await asyncio.to_thread(service.engine.forget, request.message, user)
-            return ["DidRemove: local"] if outcome is Outcome.FORGOTTEN else []
-        raw, is_certain = request.message.removeprefix(_MAYBE), not request.message.startswith(_MAYBE)
-        if not await asyncio.to_thread(is_correction, service.engine, user, raw, Label(label), is_certain):
-            return []
-        outcome = await asyncio.to_thread(service.engine.learn, raw, Label(label), user)
+        return await service.call(partial(_forget, user) if is_undo else partial(_learn, user, Label(label)), raw)
     except NbfilterdError as fault:
         status = ExitCode.EX_TEMPFAIL if isinstance(fault, StoreUnavailable) else ExitCode.EX_DATAERR
         raise Refusal(status, str(fault)) from None
-    return ["DidSet: local"] if outcome in (Outcome.LEARNED, Outcome.RELABELLED) else []
+
+
+def _forget(user: str, engine: Engine, raw: bytes) -> list[str]:
+    return ["DidRemove: local"] if engine.forget(raw, user) is Outcome.FORGOTTEN else []
+
+
+def _learn(user: str, label: Label, engine: Engine, told: bytes) -> list[str]:
+    raw, is_certain = told.removeprefix(_MAYBE), not told.startswith(_MAYBE)
+    if not is_correction(engine, user, raw, label, is_certain):
+        return []
+    return ["DidSet: local"] if engine.learn(raw, label, user) in (Outcome.LEARNED, Outcome.RELABELLED) else []

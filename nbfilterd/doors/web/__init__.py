@@ -35,7 +35,7 @@ async def serve(settings: Web, service: ReviewService) -> AsyncIterator[None]:
     server = runner.server
     assert server is not None
     try:
-        async with accepting("web", settings, lambda clients: Connection(clients, server())):
+        async with accepting("web", settings, service, lambda clients: Connection(clients, server())):
             yield
     finally:
         await runner.cleanup()

@@ -38,6 +38,12 @@ class ReviewService(Service, Protocol):
     async def run_job(self, work: Callable[[Engine], T]) -> T:
         """Long work, in a process of its own. `work` is pickled."""
 
+    async def trouble(self) -> str | None:
+        """Why the daemon as a whole does not serve mail as it should just now, if it does not."""
+
+    async def metrics_text(self) -> bytes:
+        """Those of all the daemon's processes, in Prometheus's format."""
+
 
 class ReviewItem(NamedTuple):
     """A message that was judged lately, or learned, or both."""

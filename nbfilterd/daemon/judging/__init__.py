@@ -1,0 +1,1 @@
+"""Judging on an event loop, so that neither the store nor a costly message holds up other mail."""

@@ -1,1 +1,0 @@
-"""The processes that score mail and run long jobs on the store."""
