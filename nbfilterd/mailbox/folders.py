@@ -55,7 +55,7 @@ _USUAL_NAMES = {
         archiwum, arşiv, архив, архів, アーカイブ, 存档, 归档, 封存, 보관함""",
 }
 _DEFAULTS = Folders()
-_GMAIL_PARENTS = ("[gmail]", "[google mail]")
+GMAIL_PARENTS = ("[gmail]", "[google mail]")
 
 
 def _plain(name: str) -> str:
@@ -102,7 +102,7 @@ def role_of(path: FolderPath, settings: Folders, flags: tuple[str, ...] = ()) ->
         return role
     *parents, leaf = path
     named = _NAMES.get(_plain(leaf), Role.ORDINARY)
-    if not parents or (len(parents) == 1 and parents[0].lower() in _GMAIL_PARENTS):
+    if not parents or (len(parents) == 1 and parents[0].lower() in GMAIL_PARENTS):
         return named
     return inside(role_of(tuple(parents), settings), named)
 

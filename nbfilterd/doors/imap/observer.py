@@ -17,6 +17,7 @@ from nbfilterd.config.mailboxes import ImapAccount
 from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.faults import Refused, Spot
 from nbfilterd.doors.imap.follow import Follower
+from nbfilterd.doors.imap.gmail import Archiving
 from nbfilterd.doors.imap.layout import INBOX, Folder, Layout, decoded
 from nbfilterd.doors.imap.progress import Progress
 from nbfilterd.doors.imap.spots import located, still_there
@@ -51,6 +52,7 @@ class Observer:
         self._openings_when_done: int | None = None  # tells that the inbox has stayed open since it had no news
         self._has_looked = False
         self.follower = Follower(client, self.layout, self.progress)
+        self._archiving = Archiving(client, self.layout, self.progress)
 
     def begin(self) -> None:
         """From here on, mail that arrives is new."""
@@ -85,6 +87,19 @@ class Observer:
 
     def _tidy_up(self) -> bool:
         """Work that waits until all that the user did is known. True if there was any."""
+        return self._find_archived() or self._refetch_all()
+
+    def _find_archived(self) -> bool:
+        if not (departed := set(self.progress.departed)):
+            return False
+        tracker = self.tracker()
+        if not (self._look_elsewhere(tracker, everywhere=True) or self._step(self.layout.folders[INBOX], tracker)):
+            with suppress(Refused):
+                tracker.report(self._archiving.archived(departed & self.progress.departed))
+            self.progress.departed -= departed
+        return True
+
+    def _refetch_all(self) -> bool:
         cursors = self.progress.cursors
         if not any(cursor.unfetched for cursor in cursors.values()) or not self._client.setbacks.begin_refetch():
             return False
@@ -140,6 +155,7 @@ class Observer:
             return True
         if self._noted.get(folder.name) != status:
             whereabouts.note_departures(decoded(folder.name), partial(still_there, self._client))
+            self._archiving.note_departures(folder.name)
             self._noted[folder.name] = status
         cursor = self.progress.cursors[folder.name]
         waiting = follower.new_uids(folder.name, status)
@@ -163,11 +179,15 @@ class Observer:
     def _read(self, folder: Folder, uids: list[int], tracker: MoveTracker[Spot], advance: Callable[[], None]) -> bool:
         if folder.role is not Role.SENT:
             sightings = self.follower.sightings(folder.name, uids)
-            self._whereabouts().note_arrivals([located(seen) for seen in sightings])
+            self._note_arrivals(sightings)
             return self._take(sightings, tracker, advance)
         tracker.note_sent(self._client.message_ids(uids))
         advance()
         return True
+
+    def _note_arrivals(self, sightings: list[Sighting[Spot]]) -> None:
+        self._whereabouts().note_arrivals([located(seen) for seen in sightings])
+        self._archiving.note_arrivals(sightings)
 
     def _learn_day_one(self) -> None:
         found = []
@@ -181,7 +201,7 @@ class Observer:
                         self._check_in()
                         found += self.follower.sightings(name, batch)
                     cursor.next_uid = cursor.listed_below
-        self._whereabouts().note_arrivals([located(seen) for seen in found])
+        self._note_arrivals(found)
         self.tracker().report_day_one(found)
         self.progress.is_day_one = False
         self._commit()
@@ -202,7 +222,7 @@ class Observer:
                 self._client.setbacks.note_unfetched()
 
     def _state(self) -> bytes:
-        return msgpack.encode((self.progress.cursors, self.progress.moves), order="deterministic")
+        return msgpack.encode((self.progress.cursors, self.progress.moves, self.progress.departed))
 
     def _save(self) -> None:
         self._note_unfetched()

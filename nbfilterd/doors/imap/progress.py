@@ -8,6 +8,9 @@ from nbfilterd.common.domain import Role, Verdict
 from nbfilterd.engine.placements import Key
 from nbfilterd.engine.placements.rule import Event
 
+Trace = tuple[int, bytes]
+"""Enough to find a message again: when the server received it, and a part of its key."""
+
 
 class Cursor(Struct, array_like=True):
     role: Role
@@ -20,6 +23,7 @@ class Cursor(Struct, array_like=True):
     listed_below: int = 0  # lower UIDs were there when the cursor was made, and are reported as `listed_as`
     listed_as: Event = Event.FOUND
     unfetched: frozenset[int] = frozenset()  # below next_uid, but the server would not give them
+    traces: dict[int, Trace] = {}  # by UID, in Gmail's spam and unsure folders
 
     def event(self, uid: int) -> Event:
         return self.listed_as if uid < self.listed_below else Event.ARRIVED
@@ -44,6 +48,7 @@ class Progress(Struct):
     is_day_one: bool = True
     cursors: dict[str, Cursor] = {}
     moves: list[Move] = []
+    departed: set[Trace] = set()  # from those folders, and not yet seen in any other
     last_received: float = 0.0  # by the server's clock: when the inbox's newest mail came
 
 
