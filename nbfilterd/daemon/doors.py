@@ -40,6 +40,13 @@ def doors_of(config: Config) -> dict[str, DoorSpec]:
         "spamd": DoorSpec("nbfilterd.doors.spamd", "serve", config.spamd),
         "imap": DoorSpec("nbfilterd.doors.imap", "serve", config.imap, mailbox_settings, is_for_workers=False),
         "maildir": DoorSpec("nbfilterd.doors.maildir", "serve", config.maildir, mailbox_settings, is_for_workers=False),
+        "imap_master": DoorSpec(
+            "nbfilterd.doors.imap",
+            "serve_master",
+            config.imap_master,
+            (config.users, config.imap),
+            is_for_workers=False,
+        ),
         "web": DoorSpec("nbfilterd.doors.web", "serve", config.web, is_for_workers=False),
     }
     named = {name: part for name, part in parts.items() if part.settings}
