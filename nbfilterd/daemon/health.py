@@ -13,9 +13,11 @@ OVERLOAD_SECONDS = 5.0
 _SILENT_SECONDS = 3.0
 
 
-def trouble(board: Board, config: Config, can_judge: bool) -> str | None:
+def trouble(board: Board, config: Config, can_judge: bool, is_store_away: bool) -> str | None:
     now = time.monotonic()
     doors = {name: door.settings for name, door in doors_of(config).items() if door.is_for_workers}
+    if is_store_away:
+        return "the store cannot be read; the log says why"
     if not can_judge:
         return "scoring fails; the log says why"
     if doors and not any(

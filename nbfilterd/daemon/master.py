@@ -67,8 +67,8 @@ def _preload(config: Config) -> None:
     gc.freeze()
 
 
-class _Stopping(Exception):
-    pass
+class _Stopping(BaseException):
+    """A signal has asked for it."""
 
 
 class _Master:
@@ -104,8 +104,9 @@ class _Master:
         try:
             self._reload(load_config())
             log.info("reloaded")
-        except NbfilterdError as fault:
-            log.error("reload-refused", cause=fault, effect="the old config stays in force")
+        except Exception as fault:
+            cause = fault if isinstance(fault, NbfilterdError) else log.cause(fault)
+            log.error("reload-refused", cause=cause, effect="the old config stays in force")
 
     def close(self) -> None:
         notify("STOPPING=1")
@@ -125,7 +126,7 @@ class _Master:
         wanted_tokenizer(Engine(config))
         try:
             self._apply(config)
-        except NbfilterdError:
+        except Exception:
             self._apply(old)
             raise
         logs.set_up(config.daemon.log_level)

@@ -50,7 +50,7 @@ class SupervisorService(DaemonService):
             helper.close()
 
     async def trouble(self) -> str | None:
-        return trouble(self._process.board, self.config, await self.can_judge())
+        return trouble(self._process.board, self.config, await self.can_judge(), self._judge.freshness.is_store_away)
 
     async def metrics_text(self) -> bytes:
         """With all that the workers have counted until now, except those that do not answer."""

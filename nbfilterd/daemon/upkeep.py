@@ -42,8 +42,8 @@ async def every(seconds: float, chore: Callable[[], Awaitable[object]], first_af
     while True:
         try:
             await chore()
-        except NbfilterdError as fault:
-            log.error("upkeep-failed", cause=fault)
+        except Exception as fault:
+            log.error("upkeep-failed", cause=log.cause(fault))
             metrics.ERRORS.labels("upkeep").inc()
         await asyncio.sleep(seconds)
 

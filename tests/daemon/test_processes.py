@@ -126,6 +126,17 @@ def test_limits_health_and_metrics_are_those_of_all_workers_together(site):
         assert re.search(r"nbfilterd_scoring_seconds_count 3.0", get(port, "/metrics")[1])
 
 
+def test_health_fails_while_the_store_is_gone_and_mail_is_still_scored(site):
+    (port,) = free_ports(1)
+    door = Door(site.train(), f'[web]\nlisten = "127.0.0.1:{port}"')
+    with site.serving():
+        assert (door.ask(mail.spam()), get(port, "/healthz")[0]) == (SPAM, 200)
+        for suffix in ("", "-wal", "-shm"):
+            Path(site.db + suffix).unlink(missing_ok=True)
+        wait_until(lambda: get(port, "/healthz") == (503, "the store cannot be read; the log says why\n"))
+        assert door.ask(mail.spam()) == SPAM
+
+
 def test_a_reload_keeps_the_connections_of_a_door_that_has_not_changed(site):
     (port,) = free_ports(1)
     milter = f'[milter]\nlisten = "127.0.0.1:{port}"\n'

@@ -60,6 +60,10 @@ class Freshness:
             raise found
         return loaded
 
+    @property
+    def is_store_away(self) -> bool:
+        return self._is_away or self._patience(_LONG_WAIT_SECONDS) <= 0
+
     def _patience(self, seconds: float) -> float:
         """Counted from the start of the read in hand: a store that hangs is waited for once, and a queue is no hang."""
         return seconds - max(0.0, time.monotonic() - self._reading_since)

@@ -18,7 +18,7 @@ PROBE = b"From: a@example.org\nContent-Type: text/html\n\n<a href='https://examp
 class Judge:
     def __init__(self, engine: Engine, process: ChildProcess) -> None:
         self._engine, self._board = engine, process.board
-        self._freshness = Freshness(engine, process.board.lessons)
+        self.freshness = Freshness(engine, process.board.lessons)
         self._batching = Batching(engine, process.board)
         self._aside = Aside(process.start_helper)
 
@@ -30,11 +30,11 @@ class Judge:
             groups: dict[StoreTokenizer, dict[str, Profile]] = {}  # one, unless a rebuild ends just now
             for user in users:
                 try:
-                    models = await self._freshness.models(user)
+                    models = await self.freshness.models(user)
                 except NbfilterdError as fault:  # the others' models may be loaded
                     results[user] = fault
                 else:
-                    profile = self._engine.profile(user, models, self._freshness.lookups)
+                    profile = self._engine.profile(user, models, self.freshness.lookups)
                     groups.setdefault(models.edition, {})[user] = profile
             for edition, profiles in groups.items():
                 try:

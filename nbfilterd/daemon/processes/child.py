@@ -105,8 +105,8 @@ class ChildProcess:
     async def _answer(self, work: Coroutine[Any, Any, None]) -> None:
         try:
             await work
-        except NbfilterdError as fault:
-            wire.send(self._channel, Done(fault))
+        except Exception as fault:
+            wire.send(self._channel, Done(wire.portable(fault)))
         else:
             wire.send(self._channel, Done())
 

@@ -22,4 +22,4 @@ def _answer(frame: wire.Frame) -> bytes:
     try:
         return wire.encode(Answer(number, work(frame.raw)))[0]
     except Exception as fault:
-        return wire.encode(Answer.failed(number, fault))[0]
+        return wire.encode(Answer(number, fault=wire.portable(fault)))[0]

@@ -74,6 +74,6 @@ class Link(asyncio.Protocol):
         try:
             encoded = wire.encode(Answer(question.number, await self._answering(question.value, raw)))
         except Exception as fault:
-            encoded = wire.encode(Answer.failed(question.number, fault))
+            encoded = wire.encode(Answer(question.number, fault=wire.portable(fault)))
         if self.is_open:
             self._transport.writelines(encoded)

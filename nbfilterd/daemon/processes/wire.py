@@ -31,14 +31,15 @@ class Answer(NamedTuple):
     value: Any = None
     fault: NbfilterdError | None = None
 
-    @classmethod
-    def failed(cls, number: int, fault: Exception) -> "Answer":
-        return cls(number, fault=fault if isinstance(fault, NbfilterdError) else ProcessError(log.cause(fault)))
-
 
 class Question(NamedTuple):
     number: int
     value: Any
+
+
+def portable(fault: Exception) -> NbfilterdError:
+    """Not every exception can be pickled, and only ours mean something to the other end."""
+    return fault if isinstance(fault, NbfilterdError) else ProcessError(log.cause(fault))
 
 
 def encode(value: object, raw: bytes = b"") -> tuple[bytes, bytes]:
