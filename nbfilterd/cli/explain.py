@@ -9,7 +9,7 @@ import msgspec
 
 from nbfilterd.cli.app import COUNT, App, json_option, scorer_option, user_option
 from nbfilterd.cli.inputs import STDIN, find_messages
-from nbfilterd.common.domain import NbfilterdError, Reason
+from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.common.log import printable
 from nbfilterd.engine.reports import explain as explaining
 from nbfilterd.engine.reports import top_tokens as ranking
@@ -20,14 +20,6 @@ from nbfilterd.sources import Unreadable
 
 _BAR = 10  # characters each way
 _MAX_NAME = 60
-
-_REASONS = {
-    Reason.SCORE: "the score decides",
-    Reason.DISAGREE: "the score and Robinson's I contradict each other",
-    Reason.YOUNG: "it looks like spam, but the model has seen too little to say so",
-    Reason.REPLY: "it looks like spam, but answers a message that the user sent",
-    Reason.UNTRAINED: "the model has too few lessons to judge",
-}
 
 
 @click.command()
@@ -84,7 +76,7 @@ def _one_message(app: App, source: str) -> bytes:
 
 
 def _describe(found: Explanation) -> Iterator[str]:
-    yield f"verdict: {found.verdict} (reason={found.reason}: {_REASONS[found.reason]})"
+    yield f"verdict: {found.verdict} (reason={found.reason}: {found.reason.sentence})"
     yield f"score: {found.score:.4f} by {found.scorer} (ham to {found.ham_cutoff}, spam from {found.spam_cutoff})"
     yield f"Robinson: I = {found.robinson:.4f}, H = {found.h:.4g}, S = {found.s:.4g}"
     yield f"SVM margin: {found.margin:+.3f}"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 SHARED = ""
 """The user name of the shared model."""
@@ -41,16 +41,34 @@ class Verdict(StrEnum):
 
 
 class Reason(StrEnum):
-    """Why a verdict is what it is."""
+    """Why a verdict is what it is. Each has a sentence, which `explain` and the page show."""
 
-    SCORE = "score"  # the score, against the two cutoffs
-    PERSONAL = "personal"  # it is a near copy of one of the user's own lessons
-    DISAGREE = "disagree"  # Robinson's I and the SVM contradict each other
-    YOUNG = "young"  # it looks like spam, but the model has seen too little to say so
-    REPLY = "reply"  # it answers a message that the user sent
-    OBSERVE = "observe"  # only in a stamp: the verdict is for information, and no rule may file by it
-    UNTRAINED = "untrained"
-    ERROR = "error"
+    sentence: str
+
+    def __new__(cls, code: str, sentence: str = "") -> Self:
+        reason = str.__new__(cls, code)
+        reason._value_, reason.sentence = code, sentence
+        return reason
+
+    SCORE = "score", "the score decides"
+    PERSONAL = "personal", "it is a near copy of mail that the user has sorted before"
+    DISAGREE = "disagree", "the score and Robinson's I contradict each other"
+    YOUNG = "young", "it looks like spam, but the model has seen too little to say so"
+    GTUBE = "gtube", "it holds the GTUBE string, by which spam filters are tested"
+    ALLOWED = "allowed", "the sender is allowed"
+    BLOCKED = "blocked", "the sender is blocked"
+    FORGED = "forged", "it claims to be from this site's own domain, and failed the check of that (DMARC)"
+    IMPOSTOR = "impostor", "it shows the name of somebody at this site, but comes from an unknown address outside"
+    LOOKALIKE = "lookalike", "the sender's domain is made to look like this site's"
+    REPUTATION = "reputation", "it follows what was done with this sender's earlier mail"
+    UPSTREAM = "upstream", "the filter that saw it first called it spam"
+    REPLY = "reply", "it answers a message that the user sent"
+    CORRESPONDENT = "correspondent", "the user has written to this sender"
+    INTERNAL = "internal", "it is proven to come from this site's own domain"
+    BLOCKLIST = "blocklist", "the server that sent it is on a blocklist"
+    OBSERVE = "observe", "the verdict is only for information, and no rule may file by it"  # only in a stamp
+    UNTRAINED = "untrained", "the model has too few lessons to judge"
+    ERROR = "error", "it could not be judged"
 
 
 class Origin(StrEnum):
@@ -97,6 +115,15 @@ class Role(StrEnum):
         return Role.IGNORED if self is Role.SENT else self
 
 
+class Check(NamedTuple):
+    """One result of checking who sent a message, in the words of Authentication-Results. Lessons store it."""
+
+    method: str  # such as dkim, spf or dmarc
+    result: str  # such as pass, fail or none
+    domain: str = ""  # that it is about
+    is_rewritten: bool = False  # by a forwarder: an SRS address
+
+
 class Envelope(NamedTuple):
     """What a door knows of a message besides its bytes."""
 
@@ -106,6 +133,7 @@ class Envelope(NamedTuple):
     helo: str = ""
     queue_id: str = ""
     is_one_copy: bool = False  # all recipients get the same bytes, and so the same verdict
+    verified: tuple[Check, ...] = ()  # what `[senders] verify` has found
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from nbfilterd.config.doors import Lmtp, Milter, Smtp, Spamd
 from nbfilterd.config.mailboxes import Folders, ImapAccount, ImapMaster, MaildirWatch
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.config.section import Section
+from nbfilterd.config.senders import Senders
 from nbfilterd.config.site import Daemon, Storage
 from nbfilterd.config.text import Text
 from nbfilterd.config.users import Users
@@ -18,6 +19,7 @@ class Config(Section, frozen=True):
     text: Text = field(default_factory=Text)
     folders: Folders = field(default_factory=Folders)
     users: Users = field(default_factory=Users)
+    senders: Senders = field(default_factory=Senders)
     store: Storage = field(default_factory=Storage)
     daemon: Daemon = field(default_factory=Daemon)
     imap: tuple[ImapAccount, ...] = ()

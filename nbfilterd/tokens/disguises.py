@@ -42,6 +42,11 @@ def unmask(text: str) -> str:
     return _unmix(text) if _HAS_FOREIGN.search(letters) and _HAS_FOREIGN.search(text) else text
 
 
+def as_latin(text: str) -> str:
+    """As `unmask`, but every letter that can pass for a Latin one becomes it, whatever its neighbours."""
+    return unmask(text).translate(_TO_LATIN)
+
+
 def _unmix(text: str) -> str:
     """Give each word one script. A word that could be of either takes the script of most of the text."""
     latin, foreign = len(_HAS_LATIN.findall(text)), len(_HAS_FOREIGN.findall(text.translate(_TO_LATIN)))

@@ -1,13 +1,15 @@
-"""What the rules decide by: the message, what is known of its recipient, and its score."""
+"""What the rules decide by: the message, who sent it, what is known of its recipient, and its score."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from nbfilterd.common.domain import SHARED, Envelope
+from nbfilterd.common.domain import SHARED, Envelope, Reason, Verdict
 from nbfilterd.config import Config
 from nbfilterd.engine.judging.lookups import LoadedLookups, Lookups
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.model.model import Layers
 from nbfilterd.scoring.case import Case, Score
+from nbfilterd.senders.sender import Sender
 from nbfilterd.tokens.tokens import Tokens
 
 
@@ -31,6 +33,22 @@ class Profile(NamedTuple):
 
 class Facts(NamedTuple):
     message: ReadMessage
+    sender: Sender
     profile: Profile
     case: Case
     score: Score
+
+    @property
+    def is_trained(self) -> bool:
+        return min(self.case.layers.spam, self.case.layers.ham) >= self.case.settings.min_lessons
+
+    def readers(self) -> set[str]:
+        """Whom the verdict is for: the user or, where the shared model judges one copy for several, each of them."""
+        envelope, users = self.message.envelope, self.profile.config.users
+        if self.profile.user != SHARED or not envelope.is_one_copy:
+            return {self.profile.user}
+        return {name for name in map(users.name, envelope.recipients) if not users.is_opted_out(name)} or {SHARED}
+
+
+Ruling = tuple[Verdict, Reason] | None
+Rule = Callable[[Facts, Verdict], Ruling]

@@ -6,7 +6,7 @@ To add a table, declare a `LookupTable` beside its queries in store/, announce e
 from collections.abc import Collection, Mapping
 from typing import Any, Protocol, Self, TypeVar
 
-from nbfilterd.store import Store, lookups, preferences, sent
+from nbfilterd.store import Store, lookups, preferences, sender_rules, sent
 from nbfilterd.store.changes import Position
 from nbfilterd.store.lookups import LookupTable
 
@@ -14,6 +14,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 TABLES: tuple[LookupTable[Any, Any], ...] = (
+    sender_rules.RULES,
     sent.MESSAGE_IDS,
     sent.CORRESPONDENTS,
     preferences.PREFERENCES,

@@ -1,4 +1,4 @@
-"""The one way from mail to verdicts: read each message once, score it for each of its users, then decide.
+"""The one way from mail to verdicts: read each message once, see who sent it, score it for each user, decide.
 
 Every door and command comes through here. Each step takes a list, as an array call costs more than its work on one
 message. No message's result depends on its neighbours.
@@ -18,6 +18,7 @@ from nbfilterd.model.model import Layers
 from nbfilterd.scoring.case import Case, Score
 from nbfilterd.scoring.personal import counted_layers
 from nbfilterd.scoring.scorers import SCORERS
+from nbfilterd.senders.sender import identify
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens
 
@@ -55,8 +56,10 @@ def judge(
         for place, case in zip(tokens, Case.of_each(list(tokens.values()), layers, settings), strict=True)
     }
 
+    senders = [identify(message.excerpt, profiles[message.users[0]].config) for message in messages]
+
     def judged(place: int, user: str) -> Judged:
-        facts = Facts(messages[place], profiles[user], *scored[counted[user], place])
+        facts = Facts(messages[place], senders[place], profiles[user], *scored[counted[user], place])
         return Judged(as_chosen(decide(facts), facts), facts)
 
     return [{user: judged(place, user) for user in each.users} for place, each in enumerate(messages)]

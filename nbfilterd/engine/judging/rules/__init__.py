@@ -1,0 +1,31 @@
+"""From a score to a verdict, in two steps. Pure.
+
+The cutoffs give a verdict, and the first of GUARDS that applies holds it back: that is what the content says. Then the
+first of RULES that applies overrules it, for who sent the message. Each is given the facts and the verdict so far, and
+each has its own Reason.
+"""
+
+from nbfilterd.common.domain import Judgement
+from nbfilterd.engine.judging.facts import Facts, Rule
+from nbfilterd.engine.judging.rules import forgeries, guards, known, listed, near_copies
+
+RULES: tuple[Rule, ...] = (
+    listed.gtube,
+    listed.allowed_or_blocked,
+    forgeries.forged,
+    forgeries.impostor,
+    forgeries.lookalike,
+    near_copies.personal,
+    known.reply,
+    known.correspondent,
+    known.internal,
+)
+
+
+def decide(facts: Facts) -> Judgement:
+    ruling = guards.by_content(facts)
+    for rule in RULES:
+        if found := rule(facts, ruling[0]):
+            ruling = found
+            break
+    return Judgement(*ruling, facts.score.value, facts.case.robinson.i, facts.score.rank)

@@ -1,0 +1,34 @@
+"""Rules against mail that pretends to be from the site, or from one of its people."""
+
+from nbfilterd.common.domain import Reason, Verdict
+from nbfilterd.engine.judging.facts import Facts, Ruling
+from nbfilterd.engine.judging.rules.known import is_correspondent
+from nbfilterd.mail.addresses import domain_of
+from nbfilterd.senders.lookalikes import imitates, shows_name
+from nbfilterd.senders.sender import own_domains
+
+
+def forged(facts: Facts, verdict: Verdict) -> Ruling:
+    sender = facts.sender
+    is_forged = sender.is_own and sender.has_failed_dmarc and not (sender.is_from_list or sender.is_forwarded)
+    return (Verdict.SPAM, Reason.FORGED) if is_forged else None
+
+
+def impostor(facts: Facts, verdict: Verdict) -> Ruling:
+    names, sender = facts.profile.config.senders.protected_names, facts.sender
+    if not names or sender.is_own or sender.is_from_list:
+        return None
+    field = facts.message.excerpt.header("from")
+    shown = field.rpartition("<")[0].strip() or field.replace(f"@{domain_of(sender.address)}", " ")
+    return _held(facts, verdict, Reason.IMPOSTOR) if shows_name(shown, names) else None
+
+
+def lookalike(facts: Facts, verdict: Verdict) -> Ruling:
+    own, sender = own_domains(facts.profile.config), facts.sender
+    is_imitation = own and not sender.is_own and imitates(domain_of(sender.address), own)
+    return _held(facts, verdict, Reason.LOOKALIKE) if is_imitation else None
+
+
+def _held(facts: Facts, verdict: Verdict, reason: Reason) -> Ruling:
+    """Unsure is enough: it may be a namesake, or the person's private address."""
+    return None if is_correspondent(facts) else (Verdict.SPAM if verdict is Verdict.SPAM else Verdict.UNSURE, reason)

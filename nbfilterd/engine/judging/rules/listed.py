@@ -1,0 +1,25 @@
+"""Rules that hold whatever the score: the test string, and senders who are allowed or blocked."""
+
+from nbfilterd.common.domain import Reason, Verdict
+from nbfilterd.engine.judging.facts import Facts, Ruling
+from nbfilterd.engine.judging.rules.suspicion import may_be_forged
+from nbfilterd.senders.listing import Action, action_for, senders_matching
+from nbfilterd.store import sender_rules
+
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+
+
+def gtube(facts: Facts, verdict: Verdict) -> Ruling:
+    return (Verdict.SPAM, Reason.GTUBE) if GTUBE in facts.message.excerpt.text else None
+
+
+def allowed_or_blocked(facts: Facts, verdict: Verdict) -> Ruling:
+    """One copy for several users is allowed if any of them allows it, and blocked only if it is for them all."""
+    senders = senders_matching(facts.sender.address)
+    if not (found := facts.profile.lookups.find(sender_rules.RULES, senders)):
+        return None
+    rules = [found[sender] for sender in senders if sender in found]
+    actions = {action_for(user, rules) for user in facts.readers()}
+    if Action.ALLOW in actions and not may_be_forged(facts):
+        return Verdict.HAM, Reason.ALLOWED
+    return (Verdict.SPAM, Reason.BLOCKED) if actions == {Action.BLOCK} else None

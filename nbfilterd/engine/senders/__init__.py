@@ -1,0 +1,1 @@
+"""Keep what is known of senders: allow and block rules, correspondents and reputation."""

@@ -1,0 +1,52 @@
+"""The addresses in a header field, as a mail client would reply to them. A display name never gives one."""
+
+import re
+from contextlib import suppress
+
+from nbfilterd.mail.comments import QUOTED, uncommented
+
+MAX_ADDRESS = 320
+
+_ENCODED_WORD = re.compile(r"=\?[^?\s]++\?[bBqQ]\?[^?]*+\?=")
+_QUOTED = re.compile(f"{QUOTED}(@?)")
+_SPECIAL = re.compile(r'[\s<>,;:@"()\\]')
+_IN_BRACKETS = re.compile(r"<([^<>]*+)")
+
+
+def addresses(value: str) -> list[str]:
+    """Takes the field undecoded, as an encoded word may spell anything. Each is in its plain form, and there once."""
+    if "=?" in value:
+        value = _ENCODED_WORD.sub(" ", value)
+    value = uncommented(value)
+    if '"' in value:
+        value = _QUOTED.sub(lambda found: _SPECIAL.sub("_", found[0][1:-2]) + "@" if found[1] else " ", value)
+    found = []
+    for mailbox in value.replace(";", ",").split(","):
+        words = _IN_BRACKETS.findall(mailbox) or mailbox.split()
+        found += [plain_address(word.rpartition(":")[2]) for word in words if "@" in word]
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def plain_address(address: str) -> str:
+    """In lower case, with the domain as the DNS spells it. Empty if it is no address."""
+    local, _, domain = address.strip().lower().rpartition("@")
+    domain = plain_domain(domain)
+    return f"{local}@{domain}"[-MAX_ADDRESS:] if local and domain else ""
+
+
+def plain_domain(domain: str) -> str:
+    domain = domain.strip().lower().strip(".")
+    if not domain.isascii():
+        with suppress(UnicodeError):
+            # Not the "idna" codec, which takes straße for strasse: two domains, with two owners.
+            labels = domain[-MAX_ADDRESS:].split(".")
+            return ".".join(it if it.isascii() else f"xn--{it.encode('punycode').decode()}" for it in labels)
+    return domain
+
+
+def domain_of(address: str) -> str:
+    return address.rpartition("@")[2]
+
+
+def is_within(domain: str, parent: str) -> bool:
+    return f".{domain}".endswith(f".{parent}")
