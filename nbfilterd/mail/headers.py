@@ -15,6 +15,7 @@ MAIN_HEADERS = frozenset(
 _DELIVERY = (
     "return-path|delivered-to|(x-)?envelope-(to|from)|x-original-to|x-delivered-to|delivery-date|(resent-)?bcc"
     "|content-length|lines|x-mail-from|x-resolved-to|x-sieve.*|x-getmail-.*|x-fetchmail-.*|x-mime-autoconverted"
+    "|x-cyrus-.*"
 )
 _BOOKKEEPING = (
     "(x-)?status|x-uidl?|x-imap(base)?|x-keywords|x-label|x-mozilla-.*|x-account-key|x-identity-key|x-gm-thrid"

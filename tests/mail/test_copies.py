@@ -40,6 +40,7 @@ COPIES = {
     "delivered": b"Return-Path: <ada@example.org>\nDelivered-To: bob@example.net\nX-Original-To: bob@example.net\n"
     b"Received: from mx.example.net\n\tby mx.example.net with LMTP\n\tid abc; 3 Mar 2025 10:00:02 +0000\n"
     b"Received: from out.example.org\n\tby mx.example.net (Postfix) with ESMTP; 3 Mar 2025 10:00:01 +0000\n" + MESSAGE,
+    "delivered by Cyrus": b"Received: from mx by imap (Cyrus 3.10) with LMTPA\nX-Cyrus-Session-Id: imap-1\n" + MESSAGE,
     "split lines": b"\r\n".join(map(split_as_postfix_does, MESSAGE.split(b"\n"))),
     "NUL replaced": MESSAGE.replace(b"\0", b"\x80"),
     "judged": b"X-Nbfilterd: spam; score=1\nX-Spam-Flag: YES\nX-Spam-Status: Yes,\n\tscore=9\nX-Rspamd-Score: 9\n"
