@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint docs deb
+.PHONY: run test test-mail-servers lint docs deb
 
 run: .venv/.run
 	$(BIN)/nbfilterd serve
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto
+
+# Real mail through Exim, Sendmail and Cyrus. Needs root and debootstrap. With CI=true, a skip is a failure.
+test-mail-servers: .venv/.dev
+	tests/debian13.sh --mail-servers
+	CI=true $(BIN)/pytest tests/mail_servers
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -7,6 +7,8 @@ from tests.support.daemon import Site
 from tests.support.dovecot import SYSTEMS
 from tests.support.postgresql import postgresql
 
+collect_ignore = ["mail_servers"]  # unless named, as by `make test-mail-servers`
+
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 

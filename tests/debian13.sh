@@ -33,7 +33,12 @@ fi
 add dovecot-imapd dovecot-lmtpd dovecot-sieve spamc
 
 if [ "${1:-}" = --mail-servers ]; then
-  add cyrus-common exim4-daemon-heavy liblockfile1 libsasl2-modules m4 sendmail-cf
+  add cyrus-common exim4-daemon-heavy liblockfile1 libsasl2-modules m4 sasl2-bin sendmail-cf
   unpack cyrus-imapd
   unpack sendmail-bin
+  # Sendmail and Cyrus ask for the machine's own full name, and must find it without the DNS.
+  for address in 127.0.0.2 ::1; do
+    line="$address mx.example.test $(uname -n)"
+    grep -qxF "$line" "$root/etc/hosts" || echo "$line" >>"$root/etc/hosts"
+  done
 fi

@@ -10,7 +10,7 @@ from tests.support.recipes import USUAL_PORTS, dovecot_with_recipe, recipe
 from tests.support.servers import free_ports
 
 CONFIG = """
-users = {{ default_domain = "example.test" }}
+users = {{ default_domain = "example.test", share = false }}
 milter = {{ listen = "127.0.0.1:{milter}" }}
 lmtp = {{ listen = "127.0.0.1:{lmtp}", deliver = "lmtp:unix:{dovecot}/run/lmtp" }}
 smtp = {{ listen = "127.0.0.1:{smtp}", deliver = "smtp:127.0.0.1:{back}" }}

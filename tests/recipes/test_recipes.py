@@ -1,32 +1,16 @@
 """The files in config/, with real Postfix, Dovecot and Sieve around the real daemon."""
 
-import base64
 import re
 import smtplib
 from contextlib import suppress
 
-import dkim
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.support import mail
 from tests.support.doors import door, message, without_stamp
 from tests.support.postfix import postfix
-from tests.support.recipes import FORGED, marked, recipe, stamps
+from tests.support.recipes import FORGED, arrival, marked, recipe, signed_odd_mail, stamps
 from tests.support.servers import free_ports, wait_until
-
-
-def arrival(host, user, raw):
-    """The folder that a marked message reached, and the copy there."""
-    mark = re.search(rb"X-Test: \w+", raw)[0]
-
-    def look():
-        folders = ("INBOX", "Junk", "Unsure")
-        return [(name, copy) for name in folders for copy in host.dovecot.messages(user, name) if mark in copy]
-
-    (found,) = wait_until(look)
-    return found
 
 
 @pytest.fixture(scope="module", params=["milter", "lmtp", "smtp"])
@@ -64,22 +48,12 @@ def test_only_lmtp_gives_several_recipients_their_own_verdicts(host, mta):
 
 
 def test_a_strict_dkim_signature_over_odd_8_bit_mail_still_verifies(host, mta):
-    key = rsa.generate_private_key(65537, 1024)
-    private = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
-    )
-    public = key.public_key().public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
-    raw = marked(
-        b"From:sender@client.test\nSUBJECT:   caf\xe9 \n\t \tfolded  \n  twice\nTo:\n ada@example.test\n"
-        b"Content-Type: text/plain; charset=latin1\nContent-Transfer-Encoding: 8bit\n\n"
-        b"\xe9\xff trailing \t\n.\n..dots\nFrom here\nX-Spam-Flag: YES\n\n\n"
-    )
-    signed = dkim.sign(raw, b"s", b"client.test", private, canonicalize=(b"simple", b"simple")) + raw
+    signed, verifies = signed_odd_mail()
     mta.send(signed, "ada")
-    _, copy = arrival(host, "ada", raw)
+    _, copy = arrival(host, "ada", signed)
     assert b"X-Nbfilterd: " in copy
     assert copy.endswith(signed)
-    assert dkim.verify(copy, dnsfunc=lambda *_, **__: b"v=DKIM1; p=" + base64.b64encode(public))
+    assert verifies(copy)
 
 
 def test_one_session_with_a_login_halfway(host):

@@ -54,6 +54,12 @@ def test_only_the_stamp_changes(spamd, options, newline):
     assert without_stamp(stamped) == clean
 
 
+def test_a_list_of_users_shares_one_verdict_which_is_advice_if_one_opted_out():
+    with door("spamd", users={"opted_out": ["out"]}) as spamd:
+        assert spamc(spamd, message(), "-c", "-u", "strict, ada")[0] == 0
+        assert spamc(spamd, message(), "-R", "-u", "out, strict")[1].endswith(b"reason=observe\n")
+
+
 def test_the_named_user_decides(spamd):
     assert spamc(spamd, message(), "-c", "-u", "Strict+x@example.test")[0] == 1
 

@@ -46,20 +46,10 @@ service lmtp {{; inet_listener lmtp {{; port = {lmtp_port}; }}; }}
 USUAL_MAILBOXES = {"Junk": r"\Junk", "Trash": r"\Trash"}
 
 
-class Dovecot(Server):
-    def __init__(self, home, version):
-        self.version, self._system = version, SYSTEMS[version]
+class ImapServer(Server):
+    def __init__(self, home, command):
         self.imap_port, self.lmtp_port = free_ports(2)
-        command = self._system.command("/usr/sbin/dovecot", "dovecot-imapd")
-        super().__init__(home, [*command, "-F", "-c", str(home / "dovecot.conf")], self.imap_port)
-
-    def compile(self, script):
-        sievec = self._system.command("/usr/bin/sievec", "dovecot-sieve")
-        subprocess.run([*sievec, "-c", self.home / "dovecot.conf", script], check=True)
-
-    def maildir(self, user):
-        """Exists after the first login or delivery. "Bob" and "bob@example.test" are one user."""
-        return self.home / "mail" / user.partition("@")[0].lower() / "Maildir"
+        super().__init__(home, command, self.imap_port)
 
     def login(self, user):
         """A mail client, to be used in a `with`."""
@@ -81,6 +71,21 @@ class Dovecot(Server):
             client.select_folder(folder, readonly=True)
             fetched = client.fetch(client.search(), ["BODY.PEEK[]"])
             return [fetched[uid][b"BODY[]"] for uid in sorted(fetched)]
+
+
+class Dovecot(ImapServer):
+    def __init__(self, home, version):
+        self.version, self._system = version, SYSTEMS[version]
+        command = self._system.command("/usr/sbin/dovecot", "dovecot-imapd")
+        super().__init__(home, [*command, "-F", "-c", str(home / "dovecot.conf")])
+
+    def compile(self, script):
+        sievec = self._system.command("/usr/bin/sievec", "dovecot-sieve")
+        subprocess.run([*sievec, "-c", self.home / "dovecot.conf", script], check=True)
+
+    def maildir(self, user):
+        """Exists after the first login or delivery. "Bob" and "bob@example.test" are one user."""
+        return self.home / "mail" / user.partition("@")[0].lower() / "Maildir"
 
 
 @contextmanager

@@ -3,13 +3,12 @@
 import os
 import re
 import shutil
-import smtplib
 import time
 from contextlib import contextmanager
 
 import pytest
 
-from tests.support.servers import DOMAIN, Server, free_ports, require, temporary_home
+from tests.support.servers import DOMAIN, SmtpServer, free_ports, require, temporary_home
 
 QUEUES = "active bounce corrupt defer deferred flush hold incoming private public saved trace"
 RECEIVER = "smtp inet n - y - - smtpd"
@@ -56,26 +55,13 @@ local_transport = $default_transport
 """
 
 
-class Postfix(Server):
-    def __init__(self, home):
-        (self.smtp_port,) = free_ports(1)
-        super().__init__(home, [require("/usr/lib/postfix/sbin/master", "postfix"), "-c", str(home)], self.smtp_port)
-
-    def client(self):
-        return smtplib.SMTP("127.0.0.1", self.smtp_port, local_hostname="client.test", timeout=30)
-
-    def send(self, raw, *users):
-        with self.client() as smtp:
-            smtp.sendmail("sender@client.test", [f"{user}@{DOMAIN}" for user in users], raw)
-
-
 @contextmanager
 def postfix(lmtp_port, *, main="", master=RECEIVER):
     """`main` is added to main.cf. `master` holds master.cf's "smtp inet" service, which is moved to a free port."""
     if os.geteuid() != 0:
         pytest.skip("Postfix starts only as root")
     with temporary_home("postfix-") as home:
-        server = Postfix(home)
+        server = SmtpServer(home, [require("/usr/lib/postfix/sbin/master", "postfix"), "-c", str(home)], *free_ports(1))
         (home / "queue/pid").mkdir(parents=True)
         for folder in (home / "data", *(home / "queue" / name for name in QUEUES.split())):
             folder.mkdir(0o700)

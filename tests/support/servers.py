@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import smtplib
 import socket
 import subprocess
 import tempfile
@@ -96,3 +97,16 @@ class Server:
         """Same ports, same mail; open sessions are dropped."""
         self.stop()
         self.start()
+
+
+class SmtpServer(Server):
+    @property
+    def smtp_port(self):
+        return self._port
+
+    def client(self):
+        return smtplib.SMTP("127.0.0.1", self.smtp_port, local_hostname="client.test", timeout=30)
+
+    def send(self, raw, *users):
+        with self.client() as smtp:
+            smtp.sendmail("sender@client.test", [f"{user}@{DOMAIN}" for user in users], raw)

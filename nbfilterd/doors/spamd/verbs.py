@@ -4,6 +4,8 @@ import re
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from nbfilterd.common.domain import Envelope, Judgement, Label, NbfilterdError, Outcome, StoreUnavailable, Verdict
 from nbfilterd.config.doors import Spamd
 from nbfilterd.config.scoring import Scoring
@@ -28,8 +30,10 @@ async def answer(request: Request, raw: bytes, settings: Spamd, service: Service
     config, login = service.config, request.fields.get("user", "")
     if request.verb == "TELL":
         return response(request, await _tell(request, raw, config.users.name(login), settings, service))
-    (judgement,) = await service.judge(raw, Envelope((login,)), "spamd")
-    return await _report(request, raw, judgement, config.scoring)
+    # Exim lists the recipients of its one copy. While that is also for somebody who opted out, the verdict is advice.
+    judgements = await service.judge(raw, Envelope(tuple(login.split(", ")), is_one_copy=True), "spamd")
+    scoring = replace(config.scoring, observe=True) if None in judgements else config.scoring
+    return await _report(request, raw, next(filter(None, judgements), None), scoring)
 
 
 def points(judgement: Judgement | None, scoring: Scoring) -> float:
