@@ -1,6 +1,6 @@
-"""`itertools.batched`, which Python 3.11 lacks."""
+"""`itertools.batched`, which Python 3.11 lacks, and its opposite."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
@@ -14,3 +14,9 @@ def batches(items: Iterable[T], size: int = USUAL_SIZE) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
+
+
+def interleaved(groups: Iterable[Sequence[T]]) -> list[T]:
+    """Each group in its own order, and in the same proportion all the way through."""
+    placed = (((place + 0.5) / len(group), each) for group in groups for place, each in enumerate(group))
+    return [each for _, each in sorted(placed, key=lambda pair: pair[0])]

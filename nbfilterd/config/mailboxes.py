@@ -29,7 +29,7 @@ class Folders(Section, frozen=True):
     ordinary: Annotated[Names, Meta(description="Folders that hold wanted mail, whatever their names suggest.")] = ()
     first_lessons: Annotated[
         int,
-        Meta(ge=0, description="How many spam, and how many ham, to learn from a mailbox seen for the first time."),
+        Meta(ge=0, description="The most spam, and the most ham, to learn from a mailbox seen for the first time."),
     ] = 200
 
     def __post_init__(self) -> None:

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
+from nbfilterd.common.batches import interleaved
 from nbfilterd.common.domain import Label, NbfilterdError
 from nbfilterd.common.textfile import read_text
 from nbfilterd.mail.identity import identity
@@ -84,20 +85,14 @@ def in_arrival_order(items: Mapping[Label, Sequence[Item]]) -> Arrivals:
     skipped.update({REPEAT: len(found) - len(first), Skip.BOTH_LABELS: len(first) - len(kept)})
     times = {each.identity: each.detail for each in first if each.detail is not None}
     dated = sorted((entry for entry in kept if entry.identity in times), key=lambda entry: times[entry.identity])
-    return Arrivals(_spread([dated, [entry for entry in kept if entry.identity not in times]]), +skipped, unreadable)
+    return Arrivals(
+        interleaved([dated, [entry for entry in kept if entry.identity not in times]]), +skipped, unreadable
+    )
 
 
 def mixed(examples: Sequence[L]) -> list[L]:
     """Spam and ham each in their own order, and in the same proportion all the way through."""
-    return _spread([each for each in examples if each.label is label] for label in Label)
-
-
-def _spread(groups: Iterable[Sequence[L]]) -> list[L]:
-    def placed() -> Iterator[tuple[float, L]]:
-        for group in groups:
-            yield from (((place + 0.5) / len(group), each) for place, each in enumerate(group))
-
-    return [each for _, each in sorted(placed(), key=lambda pair: pair[0])]
+    return interleaved([each for each in examples if each.label is label] for label in Label)
 
 
 def _arrival_time(raw: bytes) -> int | None:

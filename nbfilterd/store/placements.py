@@ -23,6 +23,7 @@ class Key(NamedTuple):
 class Placer(StrEnum):
     FILTER = "filter"
     USER = "user"
+    HELD = "held"  # the user, among so many others that it was not learned
     UNKNOWN = "unknown"
 
 
@@ -72,6 +73,12 @@ def save(connection: Connection, user: str, placed: Mapping[Key, Placement]) -> 
         for key, placement in sorted(placed.items())  # one order for every writer, so no deadlock
     ]
     upsert(connection, placements, rows)
+
+
+def has_held(connection: Connection, user: str, role: Role, since: float) -> bool:
+    recent = select(placements.c.role).where(placements.c.user == user, placements.c.seen_at >= since)
+    held = recent.where(placements.c.placer == Placer.HELD, placements.c.role == role)
+    return connection.execute(held.limit(1)).first() is not None
 
 
 def filed_as_spam(connection: Connection, identities: Collection[bytes]) -> set[bytes]:

@@ -109,8 +109,8 @@ def test_day_one_learns_once_from_the_newest_spam_and_read_mail(new_box):
     box.append("INBOX", ham(0), flags=[r"\Seen"], date=week_ago)
     box.append("INBOX", ham(1), flags=[r"\Seen"])
     box.append("INBOX", ham(2))
-    box.append("Archive", ham(3), flags=[r"\Seen"])
-    for folder in ("Trash", "Sent", "Other"):
+    box.append("Clients", ham(3), flags=[r"\Seen"])
+    for folder in ("Trash", "Sent"):
         box.append(folder, ham(4), flags=[r"\Seen"])
     box.sort()
     box.flag(ham(2), "INBOX", add=[r"\Seen"])

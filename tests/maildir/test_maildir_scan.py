@@ -1,7 +1,6 @@
 """One look after another at a Maildir that the test changes by hand."""
 
 import gzip
-import itertools
 import os
 from functools import partial
 
@@ -9,41 +8,11 @@ import pytest
 
 from nbfilterd.common.domain import Role
 from nbfilterd.doors.maildir.refiling import opened
-from nbfilterd.doors.maildir.scan import Scan
 from nbfilterd.engine.placements.tracker import note_filing
 from nbfilterd.mail.identity import identity
-from nbfilterd.mailbox.maildir import files
-from nbfilterd.store import lessons
 from tests.support.mail import ham, spam
+from tests.support.maildir_box import STAMP, Box
 from tests.support.moving import refile
-
-STAMP = "X-Nbfilterd: {}; score=0.5000; robinson=0.5000; reason=score\n"
-
-
-class Box:
-    def __init__(self, site):
-        self.engine, self.path, self._numbers = site.engine(), site.home / "mail/ada", itertools.count()
-        self.folder("")
-
-    def folder(self, directory):
-        for name in ("cur", "new", "tmp"):
-            (self.path / directory / name).mkdir(parents=True, exist_ok=True)
-        return self.path / directory
-
-    def put(self, directory, raw, flags=""):
-        path = self.folder(directory) / f"cur/{next(self._numbers)}.host:2,{flags}"
-        path.write_bytes(raw)
-        return path
-
-    def move(self, path, directory):
-        return path.rename(self.folder(directory) / f"new/{next(self._numbers)}.host")
-
-    def look(self):
-        """The user's lessons after it, by identity."""
-        uses = files.folders_in(self.path, self.engine.config.folders)
-        Scan(self.engine, "ada", self.path, lambda: None).run(uses, uses)
-        with self.engine.store.reading() as connection:
-            return {each.identity: f"{each.label} {each.origin}" for each in lessons.newest(connection, "ada")}
 
 
 @pytest.fixture
@@ -151,11 +120,11 @@ def test_refiling_moves_the_file_with_its_flags_and_teaches_nothing(box):
     box.put("", ham(), "FSab")
     (box.path / "dovecot-keywords").write_text("0 $Label1\n1 Private\n")
     (box.folder(".Junk") / "dovecot-keywords").write_text("0 Other\n2 $Label1\n")
-    box.look()
+    lessons = box.look()
     mailboxes = [partial(opened, box.path, box.engine.config.folders)]
     for role, directory in [(Role.SPAM, ".Junk"), (Role.UNSURE, ".Unsure"), (Role.ORDINARY, "")]:
         assert not refile(box.engine, "ada", ham(), role, mailboxes=mailboxes)
         (path,) = box.path.rglob("*:2,*")
         assert (path.parents[1], path.read_bytes()) == (box.path / directory, ham())
         assert path.name.endswith(":2,FSc" if role is Role.SPAM else ":2,FS")
-        assert box.look() == {}
+        assert box.look() == lessons

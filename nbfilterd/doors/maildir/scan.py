@@ -21,7 +21,7 @@ from nbfilterd.engine.deliveries.whereabouts import Whereabouts
 from nbfilterd.engine.placements import Keywords
 from nbfilterd.engine.placements.marks import Mark
 from nbfilterd.engine.placements.rule import NEW_MAIL_SLACK_SECONDS, Event, Sighting, key_of, keywords_among
-from nbfilterd.engine.placements.tracker import MAX_MESSAGE_BYTES, MoveTracker, first_look_size
+from nbfilterd.engine.placements.tracker import MAX_KEPT, MAX_MESSAGE_BYTES, MoveTracker, first_look_size
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.mailbox.maildir import files
 from nbfilterd.mailbox.maildir.files import MessageFile, UnreadableFile
@@ -30,6 +30,8 @@ MAX_ARRIVALS = 5000
 """Of more messages than this in one folder at once, as in a migration, only the newest are read."""
 
 _KINDS = (Keywords.NONE, Keywords.JUNK, Keywords.NOT_JUNK)
+_UNTOUCHED = 0x80808080  # seeds a further checksum, unlike any name's, for mail not yet read, flagged or answered
+_is_untouched = frozenset("SFR").isdisjoint
 
 
 class _Folder(Struct, array_like=True):
@@ -71,7 +73,7 @@ class Scan:
             folders[name].checksums = last.checksums if last else b""
             if role is not Role.IGNORED and (name in changed or folders[name] != old.get(name)):
                 listings.append((name, event, files.entries_in(self._maildir, name)))
-        horizon = max(before.looked_at - NEW_MAIL_SLACK_SECONDS, before.began_at) if before else now
+        horizon = min(max(before.looked_at - NEW_MAIL_SLACK_SECONDS, before.began_at), now) if before else now
         found: list[Sighting[MessageFile]] = []
         current = {}
         for name, event, entries in listings:
@@ -81,7 +83,7 @@ class Scan:
                     self._tracker.note_sent(raw for file, *_ in some for raw, _ in self._read(file, files.START_BYTES))
             else:
                 found += self._sightings(roles[name], news, horizon)
-        whereabouts.note_arrivals([located(seen) for seen in found])
+        whereabouts.note_arrivals([located(seen) for seen in found if seen.event is not Event.READ])
         whereabouts.note_folders([folder_of(name) for name in roles])
         for name, _, entries in listings:
             note_listing(whereabouts, name, entries)
@@ -95,6 +97,7 @@ class Scan:
             if missed:  # renamed while we looked: they are news next time too
                 known = set(array("I", folders[name].checksums))
                 checksums -= {_checksum(unique, each) for unique in missed for each in _KINDS} - known
+                checksums |= {_checksum(unique, _UNTOUCHED) for unique in missed} & known
             folders[name].checksums = array("I", sorted(checksums)).tobytes()
         self._complain()
         if folders != old:
@@ -106,7 +109,8 @@ class Scan:
     ) -> tuple[set[int], list[tuple[MessageFile, Event, Keywords]]]:
         known, named = set(array("I", folder.checksums)), files.keyword_letters(self._maildir, name)
         letters = {letter: keyword for letter, word in named.items() if (keyword := keywords_among([word]))}
-        current, arrived, flagged = set(), {}, []
+        current, arrived, flagged, read = set(), {}, [], []
+        holds_kept_mail = folder.role.broad is Role.ORDINARY
         for entry in entries:
             unique, _, flags = entry.name.partition(":")
             if "T" in flags:  # deleted, as a client that moves by copying leaves it; undeleting it is no move
@@ -119,10 +123,16 @@ class Scan:
                 arrived[entry] = keywords
             elif with_keywords and not with_keywords <= known:
                 flagged.append((entry, Event.FLAGGED, keywords))
+            elif holds_kept_mail and not _is_untouched(flags) and _checksum(unique, _UNTOUCHED) in known:
+                read.append(entry)
+            if holds_kept_mail and _is_untouched(flags):
+                current.add(_checksum(unique, _UNTOUCHED))
             if with_keywords:
                 current |= with_keywords
         most = first_look_size(folder.role, self._settings) if event is Event.FOUND else MAX_ARRIVALS
         newest = files.newest(self._maildir, arrived, most) if len(arrived) > most else arrived
+        for entry in files.newest(self._maildir, read, MAX_KEPT):
+            flagged.append((entry, Event.READ, keywords_among(named.get(flag, "") for flag in entry.flags)))
         return current, [*((entry, event, arrived[entry]) for entry in newest), *flagged]
 
     def _sightings(
@@ -130,7 +140,7 @@ class Scan:
     ) -> Iterator[Sighting[MessageFile]]:
         for entry, event, keywords in news:
             for start, received in self._read(entry, files.START_BYTES):
-                claims = keywords, stamped_verdict(start), "S" in entry.flags
+                claims = keywords, stamped_verdict(start), "S" in entry.flags, not {"F", "R"}.isdisjoint(entry.flags)
                 yield Sighting(entry, key_of(start), role, event, received, *claims, is_old=received < horizon)
 
     def _load(self, entries: list[MessageFile]) -> Iterator[tuple[MessageFile, bytes]]:
@@ -169,5 +179,5 @@ def _history(last: _Folder | None, folder: _Folder, departed: list[_Folder]) -> 
     return last, Event.ARRIVED if last.inode == folder.inode else Event.RELISTED
 
 
-def _checksum(unique: str, keyword: Keywords = Keywords.NONE) -> int:
-    return crc32(unique.encode(errors="surrogateescape"), keyword)
+def _checksum(unique: str, kind: int = Keywords.NONE) -> int:
+    return crc32(unique.encode(errors="surrogateescape"), kind)

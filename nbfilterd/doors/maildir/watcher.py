@@ -62,7 +62,7 @@ class Watcher(threading.Thread):
             while self._stop_at is None or self._urgent:
                 self._plan()
                 if self._urgent or self._routine:
-                    self._look(next(iter(self._urgent)) if self._urgent else self._routine.popleft())
+                    self._look(self._most_urgent() if self._urgent else self._routine.popleft())
                 else:
                     self.has_begun.set()
                     poller.poll(max(0, min(self._discovery_due, self._rescan_due) - time.monotonic()) * 1000)
@@ -76,13 +76,30 @@ class Watcher(threading.Thread):
         if now >= self._discovery_due:
             began, known = time.thread_time(), self._addresses
             self._addresses = {maildir: address for address, maildir in self._path.existing()}
-            self._routine.extendleft(self._addresses.keys() - known.keys())
+            self._routine.extendleft(sorted(self._addresses.keys() - known.keys(), key=self._greet))
             for gone in known.keys() - self._addresses.keys():
                 self._times.pop(gone, None)
             self._discovery_due = now + max(_MIN_DISCOVERY_SECONDS, (time.thread_time() - began) / _DISCOVERY_SHARE)
         if now >= self._rescan_due and not self._routine:
             self._routine.extend(self._addresses)
             self._rescan_due = now + self._settings.rescan_seconds
+
+    def _greet(self, maildir: Path) -> tuple[bool, str]:
+        """Ask for a new Maildir's events, as its turn may be long in coming. Tells whether it has spam to learn from.
+
+        Those that have come first: until the model knows spam, it cannot tell which of the others' mail is not ham.
+        """
+        has_spam = False
+        with suppress(OSError):
+            for name, role in files.folders_in(maildir, self._service.config.folders).items():
+                if role in (Role.SPAM, Role.UNSURE):
+                    self._watch(maildir, name, role, None)
+                    has_spam = has_spam or (role is Role.SPAM and any((maildir / name).glob("[nc][eu][wr]/*")))
+        return has_spam, str(maildir)
+
+    def _most_urgent(self) -> Path:
+        """A move is learned in a moment, and a first look takes long."""
+        return next((maildir for maildir in self._urgent if maildir in self._times), next(iter(self._urgent)))
 
     def _take_events(self) -> None:
         for event in self._inotify.read(0) if self._inotify else ():

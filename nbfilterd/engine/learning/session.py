@@ -17,6 +17,7 @@ from nbfilterd.engine.learning.prepared import Prepared
 from nbfilterd.engine.learning.standing import Standing, is_contrary
 from nbfilterd.engine.learning.writer import ModelWriter
 from nbfilterd.engine.models.cache import UserModels
+from nbfilterd.model.model import Layers
 from nbfilterd.store import activity, clock, history, lessons
 from nbfilterd.store.lessons import Lesson, LessonKey
 from nbfilterd.tokens.tokens import Tokens
@@ -68,6 +69,14 @@ class Session:
     def lesson(self, identity: bytes) -> Lesson | None:
         self.recall([identity])
         return self._lessons[identity]
+
+    def is_taught_by_another(self, identity: bytes, label: Label) -> bool:
+        self.recall([identity])
+        return (identity, label) in self._taught_by_others
+
+    def judge(self, tokens: Tokens, layers: Layers) -> Judgement:
+        """By the default scorer, whose scale is known, whichever one sorts the mail."""
+        return judge_tokens(tokens, layers, Scoring(min_lessons=self.config.scoring.min_lessons))
 
     def learn(self, message: Prepared, label: Label, origin: Origin, overruled: Verdict | None = None) -> Outcome:
         """`overruled` is the verdict that the filter had given, if that is known."""
@@ -151,7 +160,7 @@ class Session:
         else:
             lesson = lesson._replace(is_contrary=is_contrary(before, lesson.label))
             is_heard = self._is_heard(lesson)
-        is_repeat = (lesson.identity, lesson.label) in self._taught_by_others and not lesson.is_trusted
+        is_repeat = self.is_taught_by_another(lesson.identity, lesson.label) and not lesson.is_trusted
         lesson = self._put_in(lesson._replace(in_shared=is_heard and not is_repeat), tokens)
         if is_correction and is_heard:
             after, label = self._judge_by_site(tokens, is_current=True), lesson.label
@@ -175,9 +184,8 @@ class Session:
         return standing.admit(lesson)
 
     def _judge_by_site(self, tokens: Tokens, is_current: bool) -> Judgement:
-        """By the default scorer, whose scale is known. Counting in this session's lessons is too slow for a folder."""
-        layers = self.writers[SHARED].preview() if is_current else self.view._replace(own=None).layers
-        return judge_tokens(tokens, layers, Scoring(min_lessons=self.config.scoring.min_lessons))
+        """Counting in this session's lessons is too slow for a whole folder."""
+        return self.judge(tokens, self.writers[SHARED].preview() if is_current else Layers(self.view.shared.model))
 
     def _can_insist(self, message: Prepared, known: Lesson | None) -> bool:
         if known is None or (known.origin is Origin.CORRECTION and (known.in_own or self.user == SHARED)):

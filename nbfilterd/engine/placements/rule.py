@@ -30,6 +30,7 @@ class Event(StrEnum):
 
     ARRIVED = "arrived"  # it was not in this folder at the last look
     FLAGGED = "flagged"  # it was, and has gained a junk keyword
+    READ = "read"  # it was, and the user has since read, flagged or answered it
     FOUND = "found"  # the folder is new to us or renamed, so its contents are nobody's move
     SAMPLED = "sampled"  # found on day one, and picked to learn from
     RELISTED = "relisted"  # the server renumbered the folder, so it may have arrived or not
@@ -53,10 +54,14 @@ class Teaching(NamedTuple):
     origin: Origin
 
 
+KEPT = Teaching(Label.HAM, Origin.INFERRED)
+
+
 class Decision(NamedTuple):
     placement: Placement
     lesson: Teaching | None = None
     overruled: Verdict | None = None
+    is_discarded: bool = False  # it was learned as mail that the user kept, and now they have deleted it
 
 
 def key_of(start: bytes) -> Key:
@@ -90,11 +95,15 @@ def suggested_label(seen: Sighting[Handle]) -> Label | None:
         return None
     if seen.role is Role.SPAM or seen.keywords is Keywords.JUNK:
         return None if Keywords.NOT_JUNK in seen.keywords else Label.SPAM
-    return Label.HAM if seen.is_read and seen.role in (Role.INBOX, Role.ARCHIVE) else None
+    is_read = seen.is_read or seen.event is Event.READ  # a flag that was there from the start may be a rule's
+    return Label.HAM if is_read and seen.role.broad is Role.ORDINARY else None
 
 
 def decide(last: Placement | None, known: Teaching | None, seen: Sighting[Handle], unsure_role: Role) -> Decision:
     """`known` is the message's present lesson; `unsure_role` is that of the folder where we file unsure mail."""
+    if seen.event is Event.READ:
+        last = last or Placement(seen.role.broad)
+        return Decision(last, _kept(last, known, seen))
     if last is None and seen.event is not Event.FLAGGED:
         return _first_sight(known, seen, unsure_role)
     last = last or Placement(seen.role.broad)
@@ -102,10 +111,19 @@ def decide(last: Placement | None, known: Teaching | None, seen: Sighting[Handle
     if label is None and seen.event in (Event.ARRIVED, Event.FLAGGED):
         label = _keyword_label(last, placement, known, seen)
     placement = placement._replace(keywords=seen.keywords)
-    if label is None:
+    if label is None and (seen.event is not Event.ARRIVED or last.placer is Placer.HELD):
         return Decision(placement)
+    if label is None:
+        is_filed = last.placer is not Placer.USER  # else it has had its chance, or was put there from the page
+        kept = _kept(placement, known, seen) if is_filed else None
+        return Decision(placement, kept, is_discarded=seen.role is Role.TRASH and known == KEPT)
     answered = placement._replace(placer=Placer.USER, verdict=None, bound_for=None)
     return Decision(answered, Teaching(label, Origin.CORRECTION), _overruled(last.verdict, label))
+
+
+def _kept(placement: Placement, known: Teaching | None, seen: Sighting[Handle]) -> Teaching | None:
+    is_kept = placement.role is Role.ORDINARY and placement.bound_for is None and suggested_label(seen) is Label.HAM
+    return KEPT if is_kept and known is None else None
 
 
 def _first_sight(known: Teaching | None, seen: Sighting[Handle], unsure_role: Role) -> Decision:
@@ -122,7 +140,8 @@ def _first_sight(known: Teaching | None, seen: Sighting[Handle], unsure_role: Ro
     if label is None or (is_ours and label is Label.SPAM):
         return Decision(placement)
     has_come_to_spam = seen.event is Event.ARRIVED and label is Label.SPAM
-    if known is None and (has_come_to_spam or seen.event is Event.SAMPLED):
+    was_read_at_once = seen.event is Event.ARRIVED and not seen.is_old
+    if known is None and (has_come_to_spam or was_read_at_once or seen.event is Event.SAMPLED):
         return Decision(placement, Teaching(label, Origin.INFERRED))
     if known and has_come_to_spam and seen.is_old and known.label is Label.HAM and known.origin != Origin.CORRECTION:
         # No delivery is old: this is mail that was trained as ham where it lay, and has now been moved.
@@ -150,6 +169,8 @@ def _after_move(last: Placement, seen: Sighting[Handle]) -> tuple[Placement, Lab
     moved = last._replace(role=role, former_role=last.role)
     if seen.event in (Event.FOUND, Event.SAMPLED):
         return moved, None
+    if last.placer is Placer.HELD:
+        return moved._replace(placer=Placer.UNKNOWN), None
     is_rescue = role is Role.ORDINARY and last.role in (Role.SPAM, Role.UNSURE)
     return moved._replace(placer=Placer.USER), Label.SPAM if role is Role.SPAM else Label.HAM if is_rescue else None
 

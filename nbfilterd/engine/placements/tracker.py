@@ -1,18 +1,24 @@
 """Apply the rule for moves to the store. A lesson and the placement that caused it are written in one transaction."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain, zip_longest
+from functools import partial
 from typing import Generic
 
 from sqlalchemy import Connection
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import Label, Role, StoreUnavailable
+from nbfilterd.common.batches import batches, interleaved
+from nbfilterd.common.domain import DAY, SHARED, Label, Origin, Role, StoreUnavailable
 from nbfilterd.config.mailboxes import Folders
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.learning.prepared import Prepared
+from nbfilterd.engine.learning.selection import ENOUGH, is_worth_learning
+from nbfilterd.engine.learning.session import Session
+from nbfilterd.engine.placements import mass_moves
 from nbfilterd.engine.placements.rule import (
+    KEPT,
     Decision,
     Event,
     Handle,
@@ -27,17 +33,31 @@ from nbfilterd.engine.placements.rule import (
 from nbfilterd.mail.raw import header_values
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.mailbox.folders import path_of, role_of
-from nbfilterd.store import lessons, placements
+from nbfilterd.store import clock, lessons, placements
 from nbfilterd.store.placements import Key, Placement, Placer
 
 MAX_MESSAGE_BYTES = 2 << 20
 """Watchers read no more of a message than this. A larger one is judged and learned from its start."""
 
-FIRST_LOOK = {Role.SPAM: 2000, Role.UNSURE: 2000, Role.SENT: 2000, Role.INBOX: 500, Role.ARCHIVE: 200}
+FIRST_LOOK = {
+    Role.SPAM: 2000,
+    Role.UNSURE: 2000,
+    Role.SENT: 2000,
+    Role.INBOX: 500,
+    Role.ARCHIVE: 200,
+    Role.ORDINARY: 100,
+}
 FIRST_LOOK_ELSEWHERE = 50
 """How many of its newest messages are noted when a folder is first seen."""
 
+MAX_KEPT = 200
+"""Of the mail that is read or filed at one go, only the newest so many are looked at for a lesson."""
+
+GROWN_SITE_SHARE = 0.1
+"""Once the shared model has enough lessons, day one looks at this share of `first_lessons`."""
+
 _LESSONS_PER_TRANSACTION = 50
+_FILES_SPAM = 3  # lessons
 
 
 class Stopped(Exception):
@@ -62,12 +82,14 @@ class MoveTracker(Generic[Handle]):
         self._engine, self._user, self._settings, self._load = engine, user, settings, load
         self._unsure_role = role_of(path_of(settings.unsure), settings).broad
         self._first_seen: dict[Key, Role] = {}
+        self._spam_in_sample = 0
 
     def report(self, sightings: Sequence[Sighting[Handle]], *, sorting: bool = False) -> list[Sighting[Handle]]:
         """Record and learn. With `sorting`, new mail is left unrecorded and returned."""
         if not sightings:
             return []
-        new_mail, teaching, placed = [], [], {}
+        new_mail, placed = [], {}
+        teaching: list[tuple[Sighting[Handle], Decision]] = []
         with self._engine.store.writing() as connection:
             last, known = self._look_up(connection, sightings)
             for seen in sightings:
@@ -83,17 +105,20 @@ class MoveTracker(Generic[Handle]):
                 if twin_role is not None:
                     last.pop(seen.key, None)
                 decision = self._decide(last, known, seen)
-                if decision.lesson and twin_role is None:
-                    teaching.append(seen)
+                if (decision.lesson or decision.is_discarded) and twin_role is None:
+                    teaching.append((seen, decision))
                 else:
                     placed[seen.key] = decision.placement
-            placements.save(connection, self._user, placed)
-        for batch in batches(teaching, _LESSONS_PER_TRANSACTION):
+            kept = [(seen, it) for seen, it in teaching if it.lesson == KEPT and seen.event is not Event.SAMPLED]
+            surplus = {seen.key: it.placement for seen, it in sorted(kept, key=lambda it: -it[0].received)[MAX_KEPT:]}
+            placements.save(connection, self._user, placed | surplus)
+        passed_over = {*surplus, *self._hold_mass_moves(teaching)}
+        for batch in batches((seen for seen, _ in teaching if seen.key not in passed_over), _LESSONS_PER_TRANSACTION):
             self._teach(batch)
         return new_mail
 
     def report_day_one(self, found: Sequence[Sighting[Handle]]) -> None:
-        """Learn from the newest spam and ham, turn about, as a model that is taught one class at a time leans to it."""
+        """Learn from the newest spam and ham, evenly mixed, as a model taught one class at a time leans to it."""
         with self._engine.store.reading() as connection:
             last = placements.find(connection, self._user, (seen.key.identity for seen in found))
         # Mail that one of our doors filed before this first look, and that has left that folder since.
@@ -104,12 +129,12 @@ class MoveTracker(Generic[Handle]):
         for seen in sorted(found, key=lambda seen: -seen.received):
             newest[suggested_label(seen)][seen.key] = seen
         in_doubt = newest[Label.SPAM].keys() & newest[Label.HAM].keys()
-        picks = (
-            [seen for key, seen in newest[label].items() if key not in in_doubt][: self._settings.first_lessons]
-            for label in Label
-        )
-        sample = [seen._replace(event=Event.SAMPLED) for seen in chain(*zip_longest(*picks)) if seen]
-        self.report(sample[::-1])
+        shared, most = self._engine.models.current(SHARED).shared.model, self._settings.first_lessons
+        if self._engine.config.users.share and shared.spam + shared.ham >= ENOUGH:
+            most = math.ceil(most * GROWN_SITE_SHARE)
+        spam, ham = ([seen for key, seen in newest[label].items() if key not in in_doubt][:most] for label in Label)
+        self._spam_in_sample = len(spam)
+        self.report([seen._replace(event=Event.SAMPLED) for seen in interleaved([ham, spam])[::-1]])
         for batch in batches(found):
             self.report(batch)
 
@@ -126,7 +151,24 @@ class MoveTracker(Generic[Handle]):
         if message_ids := [value for start in starts for value in header_values(start, "Message-ID")]:
             self._engine.remember_sent(self._user, message_ids)
 
-    def _teach(self, sightings: list[Sighting[Handle]]) -> None:
+    def _hold_mass_moves(self, teaching: list[tuple[Sighting[Handle], Decision]]) -> Iterator[Key]:
+        for label in Label:
+            moved = [
+                (seen, decision.placement)
+                for seen, decision in teaching
+                if seen.event is Event.ARRIVED
+                and decision.lesson
+                and decision.lesson != KEPT
+                and decision.lesson.label is label
+            ]
+            sample = [seen for seen, _ in moved[:: max(len(moved) // mass_moves.SAMPLE, 1)]]
+            if moved and mass_moves.is_mass_move(
+                self._engine, self._user, label, len(moved), partial(self._prepared, sample)
+            ):
+                mass_moves.hold(self._engine, self._user, label, {seen.key: placement for seen, placement in moved})
+                yield from (seen.key for seen, _ in moved)
+
+    def _prepared(self, sightings: list[Sighting[Handle]]) -> dict[Handle, Prepared]:
         prepared = {}
         for handle, raw in self._load([seen.handle for seen in sightings]):
             try:
@@ -136,18 +178,37 @@ class MoveTracker(Generic[Handle]):
             except Exception as fault:  # one message must not stop a mailbox for good
                 metrics.ERRORS.labels("learning").inc()
                 log.warning("unreadable", user=self._user, message=handle, cause=log.cause(fault))
-        if not prepared:
-            return
+        return prepared
+
+    def _teach(self, sightings: list[Sighting[Handle]]) -> None:
+        prepared = self._prepared([seen for seen in sightings if seen.role is not Role.TRASH])
         with self._engine.teaching(self._user) as session:
             last, known = self._look_up(session.connection, sightings)
+            session.recall(message.identity for message in prepared.values())
             placed = {}
             for seen in sightings:
-                if seen.handle in prepared:
-                    placement, lesson, overruled = self._decide(last, known, seen)
-                    last[seen.key] = placed[seen.key] = placement
-                    if lesson:
-                        session.learn(prepared[seen.handle], lesson.label, lesson.origin, overruled=overruled)
+                decision, message = self._decide(last, known, seen), prepared.get(seen.handle)
+                if decision.is_discarded:
+                    self._take_back_if_fresh(session, seen.key.identity)
+                elif message is None:
+                    continue
+                elif decision.lesson and self._is_worth_learning(session, message, decision.lesson, seen):
+                    session.learn(message, *decision.lesson, overruled=decision.overruled)
+                last[seen.key] = placed[seen.key] = decision.placement
             placements.save(session.connection, self._user, placed)
+
+    def _is_worth_learning(self, session: Session, message: Prepared, lesson: Teaching, seen: Sighting[Handle]) -> bool:
+        if lesson.origin is not Origin.INFERRED:
+            return True
+        spam = self._spam_in_sample + sum(claim.label is Label.SPAM for claim in session.standing.claims)
+        return is_worth_learning(session, message, lesson.label, is_vouched_for=seen.is_flagged or spam >= _FILES_SPAM)
+
+    @staticmethod
+    def _take_back_if_fresh(session: Session, identity: bytes) -> None:
+        """Mail that is opened and soon deleted was not kept, and is often spam."""
+        lesson = session.lesson(identity)
+        if lesson and lesson.learned_at > clock.ago(session.connection, DAY):
+            session.forget(identity)
 
     def _look_up(
         self, connection: Connection, sightings: Sequence[Sighting[Handle]]
