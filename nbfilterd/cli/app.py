@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+import threading
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ class App(ExitStack):
     def __init__(self, config_path: Path | None, db: str | None) -> None:
         super().__init__()
         self.config_path, self.db = config_path, db
+        self.holds_mail = False  # then it waits for no other process
 
     def load_config(self) -> Config:
         from nbfilterd.config import load_config
@@ -39,8 +41,15 @@ class App(ExitStack):
         from nbfilterd.engine.core import Engine
 
         engine = Engine(self.config)
+        engine.models.before_loading = partial(self._upgrade, engine)
         self.callback(_close, engine)
         return engine
+
+    def _upgrade(self, engine: Engine) -> None:
+        from nbfilterd.common.parallel import in_this_process, on_every_core
+        from nbfilterd.engine.upkeep.rebuild import upgrade
+
+        upgrade(engine, on_every_core if threading.active_count() == 1 else in_this_process, wait=not self.holds_mail)
 
     def user(self, name: str | None) -> str:
         """The model that `--user` names."""

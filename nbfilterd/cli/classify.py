@@ -58,7 +58,7 @@ def filter_message(app: App, user: str | None) -> None:
     If it cannot be scored, it is passed on with reason=error. If the config is wrong, it is passed on as it came, and
     the exit status is 75, on which a mail server tries again later.
     """
-    raw = sys.stdin.buffer.read()
+    raw, app.holds_mail = sys.stdin.buffer.read(), True
     try:
         config, user = app.config, app.user(user)
         if not config.users.is_opted_out(user):

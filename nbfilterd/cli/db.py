@@ -59,7 +59,7 @@ def backup(app: App, file: Path | None) -> None:
 @click.pass_obj
 def restore(app: App, file: Path) -> None:
     """Replace the store's contents with a backup's. What it held is put in its backup folder first."""
-    former = restoring.restore(app.engine, file)
+    former = restoring.restore(app.engine, file, on_every_core)
     click.echo(printable(f"restored {file}" + (f"; the former store is {former}" if former else "")))
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from nbfilterd.common.domain import Label
 from nbfilterd.model.model import Change, Layers, Model, combine, counted
 from nbfilterd.model.tally import Tally
@@ -17,11 +19,13 @@ class Learner:
 
     def __init__(self, layers: Layers | None = None, recent: Iterable[Example] = ()) -> None:
         shared, own = layers = layers or Layers(Model())
-        self._shared = shared
-        self._weights_before = shared.dense_weights() if shared.dense is None else shared.dense
-        if own is not None:
-            self._weights_before = self._weights_before + own.dense_weights()
-        self.trainer = Trainer(self._weights_before.copy(), recent, spam=layers.spam, ham=layers.ham)
+        self._layers, weights = layers, shared.dense_weights()
+        for tier in own.weights.tiers if own else ():
+            weights[tier.tally.keys] += tier.tally.values
+        self.trainer = Trainer(weights, recent, spam=layers.spam, ham=layers.ham)
+        self._is_touched = np.zeros(len(weights), bool)  # so that a few lessons cost no pass over all the weights
+        for example in self.trainer.recent:
+            self._is_touched[example.indexes] = True
         self._counts = Model()
         self._pending: dict[tuple[Label, int], list[Tokens]] = {}
         self._pending_tokens = 0
@@ -36,13 +40,16 @@ class Learner:
 
     def change(self) -> Change:
         """What the lessons so far add to the model."""
-        return self._counted().total()._replace(weights=Tally.of_dense(self.trainer.weights - self._weights_before))
+        keys = np.flatnonzero(self._is_touched).astype(np.uint32)
+        before = sum(model.weights_of(keys).astype(np.int64) for model in self._layers.models)
+        return self._counted().total()._replace(weights=Tally.without_zeros(keys, self.trainer.weights[keys] - before))
 
     def preview(self) -> Layers:
         """A shared model with the lessons so far. Good until the next one, which changes its weights in place."""
-        return Layers(self._shared.under(self._counted(), self.trainer.weights))
+        return Layers(self._layers.shared.under(self._counted(), self.trainer.weights))
 
     def _queue(self, example: Example, sign: int) -> None:
+        self._is_touched[example.indexes] = True
         self._pending.setdefault((example.label, sign), []).append(example.tokens)
         self._pending_tokens += len(example.tokens.words) + len(example.tokens.features)
         if self._pending_tokens > _MAX_PENDING_TOKENS:

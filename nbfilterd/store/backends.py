@@ -28,6 +28,7 @@ _OLDEST_SQLITE = (3, 35)  # for RETURNING
 _ENCODINGS = ("UTF8", "SQL_ASCII")
 _CONNECT_SECONDS = 3
 _MAX_CONNECTIONS = 10
+_SCRUB_MILLISECONDS = 1000
 _MAX_IDLE_WAL_BYTES = 16 << 20
 
 
@@ -215,7 +216,9 @@ class SQLite(Backend):
         return aside
 
     def scrub(self) -> None:
-        self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+        # It holds the write lock while it waits for readers, and a backup or a refit reads for long.
+        patience = f"PRAGMA busy_timeout = {int(LOCK_WAIT_SECONDS * 1000)}"
+        self._run(f"PRAGMA busy_timeout = {_SCRUB_MILLISECONDS}", "PRAGMA wal_checkpoint(TRUNCATE)", patience)
 
     def _run(self, *pragmas: str) -> None:
         with self.engine.connect() as connection:

@@ -91,8 +91,10 @@ def sizes(connection: Connection, user: str) -> list[int]:
     return [entry.size for entry in after(connection, user, START) or []]
 
 
-def users(connection: Connection) -> list[str]:
-    return list(connection.execute(select(changes.c.user).distinct()).scalars())
+def stamps(connection: Connection) -> dict[str, int]:
+    """Where each model's log ends."""
+    rows = connection.execute(select(changes.c.user, changes.c.stamp).order_by(changes.c.user, changes.c.number))
+    return {user: stamp for user, stamp in rows}  # noqa: C416 - a Result only looks like a mapping
 
 
 def _insert(connection: Connection, user: str, position: Position, change: Change) -> LogRow:

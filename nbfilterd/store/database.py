@@ -4,12 +4,13 @@ The first write makes the store. Until then it reads as empty. One that has been
 except by `refill`.
 """
 
+import fcntl
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from sqlalchemy import Connection, delete, or_
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
@@ -93,6 +94,21 @@ class Store:
             for user in sorted({SHARED, *users}):
                 self.backend.lock(connection, f"model {user}", shared=user not in users)
             yield connection
+
+    @contextmanager
+    def sole_turn(self, wait: bool = True) -> Iterator[bool]:
+        """For long work that one process on a machine does for all. False if another has the turn, and no `wait`."""
+        with ExitStack() as stack:
+            is_ours = True
+            try:
+                fcntl.flock(
+                    stack.enter_context(self.backend.marker.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB * (not wait)
+                )
+            except BlockingIOError:
+                is_ours = False
+            except OSError:
+                pass  # with no marker to lock, the work is at worst done twice
+            yield is_ours
 
     def lease(self, name: str, holder: str, seconds: float) -> bool:
         """Take or renew the sole right to some work. False while another holder's lease runs."""

@@ -5,24 +5,26 @@ It leaves out the models, which are worked out again from the lessons, and the r
 
 import base64
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import groupby
 from typing import IO, Annotated, Any
 
 import msgspec
-from sqlalchemy import BigInteger, Connection, LargeBinary, Table, select
+from sqlalchemy import BigInteger, Connection, LargeBinary, MetaData, Table, select
 from sqlalchemy.exc import IntegrityError
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Label, NbfilterdError, Origin, Role, Verdict
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.store import reviews, schema, tables
+from nbfilterd.store import migrate, reviews, schema, tables
 from nbfilterd.store.placements import Placer
 from nbfilterd.store.schema import changes, settings
 from nbfilterd.store.settings import CLOCK, TOKENIZER, tokenizer_spec
 
-FORMAT, VERSION = "nbfilterd-export", 1
+FORMAT, VERSION = "nbfilterd-export", 2
 
+_REVISION_OF_VERSION_1 = "0003"
 _ROWS_AT_ONCE = 200
 _LAST_MOMENT = 1e11
 _WORDS = {"label": Label, "origin": Origin, "placer": Placer, "verdict": Verdict} | dict.fromkeys(
@@ -30,15 +32,16 @@ _WORDS = {"label": Label, "origin": Origin, "placer": Placer, "verdict": Verdict
 )
 
 
-def _tables() -> dict[str, Table]:
-    return {str(table.name): table for table in tables.lasting() if table is not changes}
+def _tables(metadata: MetaData) -> dict[str, Table]:
+    left_out = {*tables.PASSING, changes.name, "alembic_version"}
+    return {str(table.name): table for table in metadata.sorted_tables if table.name not in left_out}
 
 
 def write(connection: Connection, file: IO[bytes]) -> int:
     """Returns the number of rows."""
-    file.write(_line({"format": FORMAT, "version": VERSION}))
+    file.write(_line({"format": FORMAT, "version": VERSION, "revision": migrate.revisions()[-1]}))
     written = 0
-    for name, table in _tables().items():
+    for name, table in _tables(schema.metadata).items():
         query = select(table).order_by(*table.primary_key).execution_options(yield_per=_ROWS_AT_ONCE)
         if table is settings:
             query = query.where(settings.c.name.not_in([reviews.SECRET, CLOCK]))
@@ -53,13 +56,19 @@ def write(connection: Connection, file: IO[bytes]) -> int:
 
 
 def read(connection: Connection, lines: Iterable[bytes]) -> None:
-    """Into empty tables. Raises NbfilterdError, with the line's number, unless the export is whole."""
-    for table, rows in groupby(_rows(lines), key=lambda found: found[0]):
+    """Into an empty database, which ends in this release's format. Raises NbfilterdError unless the export is whole."""
+    lines = iter(lines)
+    with _on_line(1):
+        revision = _revision(next(lines, b""))
+    migrate.upgrade(connection, revision)
+    (found := MetaData()).reflect(connection)
+    for table, rows in groupby(_rows(_tables(found), lines), key=lambda found: found[0]):
         for batch in batches((row for _, row in rows), _ROWS_AT_ONCE):
             try:
                 connection.execute(table.insert(), batch)
             except IntegrityError:
                 raise NbfilterdError(f"the export has one row of {table.name} twice") from None
+    migrate.upgrade(connection)
 
 
 def _line(value: object) -> bytes:
@@ -73,33 +82,39 @@ def _unpacked(packed: bytes) -> Excerpt:
         raise NbfilterdError("a stored lesson is damaged; `nbfilterd db rebuild` drops it") from None
 
 
-def _rows(lines: Iterable[bytes]) -> Iterator[tuple[Table, dict[str, Any]]]:
-    known, seen = _tables(), 0
-    for number, line in enumerate(lines, 1):
-        try:
-            if number == 1:
-                _check_header(line)
-            elif "rows" in (record := msgspec.json.decode(line, type=dict[str, Any])):
+def _rows(known: dict[str, Table], lines: Iterable[bytes]) -> Iterator[tuple[Table, dict[str, Any]]]:
+    for seen, line in enumerate(lines):
+        with _on_line(seen + 2):
+            if "rows" in (record := msgspec.json.decode(line, type=dict[str, Any])):
                 if record["rows"] != seen:
                     raise ValueError(f"it should have {record['rows']} rows, and has {seen}")
                 return
-            else:
-                table = known[record["table"]]
-                yield table, _checked(table, {each.name: _stored(each, record["row"][each.name]) for each in table.c})
-                seen += 1
-        except KeyError as fault:
-            raise NbfilterdError(f"line {number}: {fault} is missing or unknown") from None
-        except (ValueError, TypeError, RecursionError) as fault:
-            raise NbfilterdError(f"line {number}: {fault}") from None
+            table = known[record["table"]]
+            row = _checked(table, {each.name: _stored(each, record["row"][each.name]) for each in table.c})
+        yield table, row
     raise NbfilterdError("the export is cut short: it has no last line with the number of rows")
 
 
-def _check_header(line: bytes) -> None:
+@contextmanager
+def _on_line(number: int) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as fault:
+        raise NbfilterdError(f"line {number}: {fault} is missing or unknown") from None
+    except (ValueError, TypeError, RecursionError) as fault:
+        raise NbfilterdError(f"line {number}: {fault}") from None
+
+
+def _revision(line: bytes) -> str:
+    """The format of the store that was exported."""
     header = msgspec.json.decode(line) if line.startswith(b"{") else {}
     if header.get("format") != FORMAT:
         raise ValueError("not an export that `nbfilterd db export` wrote")
-    if header["version"] > VERSION:
-        raise ValueError(f"export version {header['version']} is from a newer nbfilterd; upgrade this one")
+    if header["version"] <= 1:
+        return _REVISION_OF_VERSION_1
+    if header["version"] > VERSION or header["revision"] not in migrate.revisions():
+        raise ValueError("the export is from a newer nbfilterd; upgrade this one")
+    return str(header["revision"])
 
 
 def _stored(column: Any, value: Any) -> object:
@@ -135,9 +150,9 @@ def _kind(column: Any) -> Any:
 def _checked(table: Table, row: dict[str, Any]) -> dict[str, Any]:
     """Some values have a format of their own."""
     try:
-        if table is settings and row["name"] == TOKENIZER:
+        if table.name == settings.name and row["name"] == TOKENIZER:
             tokenizer_spec(row["value"])
-        elif table is schema.marks:
+        elif table.name == schema.marks.name:
             msgspec.msgpack.decode(row["value"])
     except msgspec.MsgspecError as fault:
         raise ValueError(f"the value of {row['name']!r} is wrong: {fault}") from None

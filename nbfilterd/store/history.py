@@ -51,6 +51,11 @@ def withdraw(connection: Connection, gone: Iterable[Lesson]) -> None:
     upsert(connection, withdrawn, rows)
 
 
+def withdrawn_since(connection: Connection, moment: float) -> set[tuple[str, bytes, float]]:
+    rows = connection.execute(select(withdrawn).where(withdrawn.c.seen_at >= moment))
+    return {(row.user, row.identity, row.seen_at) for row in rows}
+
+
 def withdrawn_labels(connection: Connection, user: str, identities: Iterable[bytes]) -> dict[bytes, Label]:
     query = select(withdrawn.c.identity, withdrawn.c.label).where(withdrawn.c.user == user)
     return {

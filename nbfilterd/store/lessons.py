@@ -5,7 +5,7 @@ stands for every lesson in that model, whoever taught it; only `find` takes it f
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, func, or_, select, true, update
@@ -156,6 +156,13 @@ def revise(connection: Connection, revised: Iterable[Lesson]) -> None:
         {"of_user": user, "of_identity": identity, **dict(zip(Lesson._fields[2:], fields, strict=True))}
         for user, identity, *fields in revised
     ]
+    if rows:
+        connection.execute(_UPDATE, rows)
+
+
+def set_coefficients(connection: Connection, model: str, coefficients: Mapping[LessonKey, int | None]) -> None:
+    column = "shared_coefficient" if model == SHARED else "own_coefficient"
+    rows = [{"of_user": user, "of_identity": identity, column: it} for (user, identity), it in coefficients.items()]
     if rows:
         connection.execute(_UPDATE, rows)
 

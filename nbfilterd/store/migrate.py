@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect
@@ -81,17 +81,18 @@ def revision_of(backend: Backend) -> str | None:
 
 
 @contextmanager
-def reading_backup(path: Path) -> Iterator[Connection]:
-    """Whole, and in this release's format. An older one is migrated in a copy with no name, which no kill can leave."""
-    with ExitStack() as stack:
-        connection = stack.enter_context(connection_to(file := open_alone(path)))
-        if (found := connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()) != "ok":
-            raise NbfilterdError(f"it is damaged: {' '.join(found.split())}")
-        if (revision := _revision(connection, path.name)) is None:
-            raise NbfilterdError("it is empty")
-        if revision != revisions()[-1]:
-            file.backup(copy := sqlite3.connect(""))
-            upgrade(connection := stack.enter_context(connection_to(copy)))
+def scratch(backup: Path | None = None) -> Iterator[Connection]:
+    """An empty database, or a copy of a backup in this release's format. Its file has no name, so no kill leaves it."""
+    with connection_to(database := sqlite3.connect("")) as connection:
+        if backup is not None:
+            with closing(open_alone(backup)) as file:
+                file.backup(database)
+            if (found := connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()) != "ok":
+                raise NbfilterdError(f"it is damaged: {' '.join(found.split())}")
+            if (revision := _revision(connection, backup.name)) is None:
+                raise NbfilterdError("it is empty")
+            if revision != revisions()[-1]:
+                upgrade(connection)
         yield connection
 
 

@@ -78,7 +78,7 @@ def test_without_sharing_one_users_lessons_change_nobody_elses_verdicts(any_site
     assert engine.classify(mail.spam(1), "ada").verdict is not Verdict.SPAM
     assert engine.classify(mail.spam(1), "bob") == engine.classify(mail.spam(1)) == before
     with engine.store.reading() as connection:
-        assert sorted(changes.users(connection)) == ["", "ada"], "scoring made a user"
+        assert sorted(changes.stamps(connection)) == ["", "ada"], "scoring made a user"
     assert check(engine) == []
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from nbfilterd.common.domain import Label
-from nbfilterd.engine.upkeep.rebuild import is_outdated
 from tests.support import mail, models
 from tests.support.daemon import Site
 
@@ -74,7 +73,7 @@ def test_an_export_moves_a_store_to_postgresql_and_back(site, tmp_path, postgres
     there.run("db", "import", tmp_path / "store.jsonl.gz")
     back.run("db", "import", input=there.run("db", "export").stdout_bytes)
     assert contents(site) == contents(there) == contents(back)
-    assert json.loads(gzip.decompress((tmp_path / "store.jsonl.gz").read_bytes()).splitlines()[0])["version"] == 1
+    assert json.loads(gzip.decompress((tmp_path / "store.jsonl.gz").read_bytes()).splitlines()[0])["version"] == 2
     there.run("db", "check")
 
 
@@ -84,7 +83,8 @@ def test_an_export_moves_a_store_to_postgresql_and_back(site, tmp_path, postgres
         (lambda lines: lines[:-1], "cut short"),
         (lambda lines: lines[:3] + lines[4:], "should have"),
         (lambda lines: [*lines[:3], lines[3][:40], *lines[4:]], "line 4"),
-        (lambda lines: [lines[0].replace("1", "2"), *lines[1:]], "newer nbfilterd"),
+        (lambda lines: [lines[0].replace(":2,", ":3,"), *lines[1:]], "newer nbfilterd"),
+        (lambda lines: [lines[0].replace(':"0', ':"9'), *lines[1:]], "newer nbfilterd"),
         (lambda lines: [line.replace('"label":"ham"', '"label":"eggs"') for line in lines], "eggs"),
         (lambda lines: ["Dear Ada,"], "not an export"),
     ],
@@ -107,8 +107,23 @@ def test_a_store_of_every_released_format_opens_whole(site, fixture):
     """Each was written by `fill`, with the release that introduced its format."""
     Path(site.db).write_bytes(gzip.decompress(fixture.read_bytes()))
     assert (site.lessons(), site.lessons("ada")) == ((12, 12), (0, 1))
-    if is_outdated(site.engine()):
-        site.run("db", "rebuild")
     site.run("db", "check")
     assert site.classify(mail.spam())["verdict"] == "spam"
     assert "already known" in site.run("learn", "--spam", input=mail.spam(1000)).stdout
+
+
+@pytest.mark.parametrize("command", ["restore", "import"])
+def test_the_first_releases_backups_and_exports_load_whole(any_site, command):
+    """Trusted ada called one message spam, and another spam and then ham. Bob called the first ham."""
+    source = FIXTURES / "trusted/1.jsonl.gz"
+    if command == "restore":
+        (source := any_site.home / "old.db").write_bytes(
+            gzip.decompress((FIXTURES / "trusted/0003.db.gz").read_bytes())
+        )
+    any_site.run("db", command, source)
+    assert any_site.engine().classify(mail.spam()).verdict == "spam", "as a daemon sees it, with no rebuild of its own"
+    assert [any_site.lessons(user) for user in (None, "ada", "bob")] == [(13, 13), (1, 1), (0, 1)]
+    any_site.run("db", "check")
+    any_site.run("forget", "--user=ada", "--all")
+    assert any_site.lessons() == (12, 12)
+    any_site.run("db", "check")

@@ -11,7 +11,7 @@ from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import Verdict
 from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.doors.smtp.envelope import OK, Party, Reply
-from nbfilterd.engine.placements.tracker import note_filing
+from nbfilterd.engine.placements.filings import Filing, note_filings
 from nbfilterd.engine.service import Service
 from nbfilterd.mailbox import folders
 from nbfilterd.mailbox.maildir import names
@@ -46,7 +46,11 @@ class Maildirs:
         return await self._on_disk(recipient, self._look_up)
 
     async def send(self, raw: bytes, filed_as: Verdict | None, recipients: list[Party]) -> list[Reply]:
-        return [await self._on_disk(each, partial(self._write, each, raw, filed_as)) for each in recipients]
+        filings: list[Filing] = []
+        replies = [await self._on_disk(it, partial(self._write, it, raw, filed_as, filings)) for it in recipients]
+        for filing in filings:
+            self._service.write_later(note_filings, filing)
+        return replies
 
     async def _on_disk(self, recipient: Party, work: Callable[[Path], Reply]) -> Reply:
         if (home := self._home(recipient.address)) is None:
@@ -74,14 +78,16 @@ class Maildirs:
         self._path.root.stat()  # with the root gone, as when a volume is missing, nobody is known to be unknown
         return _UNKNOWN
 
-    def _write(self, recipient: Party, raw: bytes, filed_as: Verdict | None, home: Path) -> Reply:
+    def _write(
+        self, recipient: Party, raw: bytes, filed_as: Verdict | None, filings: list[Filing], home: Path
+    ) -> Reply:
         maildir, config = home / self._path.in_home, self._service.config
         directory = names.directory_for(maildir, filed_as, config.folders) if filed_as else ""
-        if directory and config.maildir:  # so that a rescue teaches, even if it comes before the watch has looked
-            role = folders.role_of(folders.path_of(names.folder_name(directory), "."), config.folders)
-            note_filing(self._service.engine, config.users.name(recipient.address), raw, role.broad)
         root = self._path.root
         if not self._path.is_per_user:
             root = home = next(path for path in (maildir, *maildir.parents) if path.exists())
         write_message(root, home, maildir, directory, raw)
+        if directory and config.maildir:  # so that a rescue teaches, even if it comes before the watch has looked
+            role = folders.role_of(folders.path_of(names.folder_name(directory), "."), config.folders)
+            filings.append(Filing.of(config.users.name(recipient.address), role.broad, raw))
         return OK

@@ -6,6 +6,7 @@ A user's model is loaded on demand and dropped when idle. Loading one never writ
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
 from hashlib import blake2b
@@ -90,6 +91,8 @@ class ModelCache:
         self.store, self._text = store, text
         store.fill_new = self._choose_tokenizer
         self.snapshots = Snapshots(store.backend.cache_folder)
+        self.before_loading: Callable[[], None] = lambda: None
+        """A command's chance to rebuild a store from another release."""
         self._lock = threading.Lock()
         self._site: UserModels | None = None
         self._stored_spec = ""
@@ -113,6 +116,7 @@ class ModelCache:
             before = self._site = None
         if self._site is None:
             self.open()
+            self.before_loading()
         with self.store.reading() as connection:
             stamps = changes.last_stamps(connection, user)
             is_quiet = before is not None and stamps == (before.shared.position.stamp, before.top.position.stamp)
@@ -126,10 +130,10 @@ class ModelCache:
     def open(self) -> None:
         """A new store takes the config's text options; from then on only a rebuild changes them."""
         with self.store.reading() as connection:
-            if settings.get(connection, settings.TOKENIZER) is not None:
-                return
-        with self.store.writing() as connection:
-            self._choose_tokenizer(connection)
+            stored = settings.get(connection, settings.TOKENIZER)
+        if stored is None:
+            with self.store.writing() as connection:
+                self._choose_tokenizer(connection)
 
     def _choose_tokenizer(self, connection: Connection) -> None:
         edition = StoreTokenizer(TokenizerSpec.from_settings(self._text))
@@ -148,7 +152,7 @@ class ModelCache:
         if edition is None:
             raise StoreUnavailable(
                 f"store {self.store.name} was made with another release's tokenizer; "
-                "run `nbfilterd db rebuild`, or restart `nbfilterd serve`"
+                "unless it is being rebuilt just now, run `nbfilterd db rebuild`"
             )
         view = UserModels(
             edition,

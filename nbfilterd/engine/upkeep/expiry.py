@@ -7,10 +7,10 @@ from nbfilterd.common.domain import DAY, SHARED, Label, Origin
 from nbfilterd.common.parallel import Mapper, in_this_process
 from nbfilterd.config.site import Storage
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.upkeep.rebuild import refresh_snapshots
+from nbfilterd.engine.upkeep.rebuild import upgrade
+from nbfilterd.engine.upkeep.removal import refit_after, take_out
 from nbfilterd.engine.upkeep.sharing import unshare
-from nbfilterd.engine.upkeep.undo import refit_models
-from nbfilterd.store import clock, history, lessons, tables
+from nbfilterd.store import clock, lessons, tables
 from nbfilterd.store.lessons import Lesson
 
 KEPT_OF_EACH_CLASS = 500
@@ -44,6 +44,7 @@ def expire(
     """Returns how many lessons each model lost."""
     settings = engine.config.store
     engine.store.require()
+    upgrade(engine, mapper)  # an older release's backup may have been copied into place
     unshare(engine)
     with engine.store.writing() as connection:
         noted = clock.load(connection) if now is None else clock.Clock(now)
@@ -52,23 +53,20 @@ def expire(
             return noted.ago(days * DAY, now or time.time())
 
         tables.prune(connection, ago(settings.placement_days), settings.max_placements)
+    with engine.store.reading() as connection:
         sizes = lessons.sizes(connection)
-    lost = {}
+    lost, taken = {}, []
     for user, size in sizes.items():
         most = settings.max_shared_lessons if user == SHARED else settings.max_user_lessons
         if size <= min(KEPT_OF_EACH_CLASS, most):
             continue
-        with engine.store.changing() as connection:
+        with engine.store.reading() as connection:
             found = lessons.newest(connection, user)
-            with_grace = int(most * (1 + _GRACE_SHARE))
-            if routine and not expired(found, with_grace, settings, lambda days: ago(days + _GRACE_DAYS)):
-                continue
-            if not (gone := expired(found, most, settings, ago)):
-                continue
-            history.withdraw(connection, gone)
-            lessons.remove(connection, gone)
-            models = sorted({model for lesson in gone for model in lesson.models})
-            refit_models(engine, connection, models, mapper)
-        refresh_snapshots(engine, models)
-        lost[user] = len(gone)
+        with_grace = int(most * (1 + _GRACE_SHARE))
+        if routine and not expired(found, with_grace, settings, lambda days: ago(days + _GRACE_DAYS)):
+            continue
+        if gone := take_out(engine, expired(found, most, settings, ago), {}):
+            lost[user] = len(gone)
+            taken += gone
+    refit_after(engine, taken, mapper)
     return lost

@@ -1,29 +1,37 @@
 """Check every model against its lessons, or make every model anew from them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack, suppress
+from tempfile import SpooledTemporaryFile
 
+from msgspec import MsgspecError
 from sqlalchemy import Connection
 
+from nbfilterd.common import log
 from nbfilterd.common.domain import SHARED, model_name
 from nbfilterd.common.parallel import Mapper, in_this_process
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.models.cache import StoreTokenizer
+from nbfilterd.engine.models.cache import LOG_SLACK_BYTES, StoreTokenizer
 from nbfilterd.engine.models.loading import catch_up
-from nbfilterd.engine.models.refit import refit, sum_of_lessons
+from nbfilterd.engine.models.refit import Refit, sum_of_lessons
 from nbfilterd.engine.upkeep.sharing import unshare
 from nbfilterd.model.model import Change, Model, combine
 from nbfilterd.model.tally import Tally
 from nbfilterd.store import changes, lessons, settings
 from nbfilterd.tokens.spec import TokenizerSpec
 
+_FEW_LESSONS = 200
+_MAX_ROUNDS = 5
+_MAX_SPOOLED_BYTES = 64 << 20
+
 
 def check(engine: Engine, mapper: Mapper = in_this_process) -> list[str]:
     """What is wrong with the store, a line for each fault. A snapshot that differs from its log is just removed."""
     models = engine.models
     engine.store.require()
-    models.open()
     if faults := engine.store.damage():
         return [f"the database is damaged: {fault}" for fault in faults]
+    models.current(SHARED)
     with engine.store.reading() as connection:
         edition = models.catch_up(connection, SHARED).edition
         for user in _users(connection):
@@ -49,8 +57,9 @@ def is_outdated(engine: Engine) -> bool:
 def prepare(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
     """For a daemon that starts: make or migrate the store, and rebuild it if it is outdated."""
     engine.store.make()
-    if is_outdated(engine):
-        return rebuild(engine, mapper)
+    with engine.store.sole_turn():
+        if is_outdated(engine):
+            return rebuild(engine, mapper)
     unshare(engine)
     return {}
 
@@ -59,37 +68,67 @@ def wanted_tokenizer(engine: Engine) -> StoreTokenizer:
     return StoreTokenizer(TokenizerSpec.from_settings(engine.config.text))
 
 
+def upgrade(engine: Engine, mapper: Mapper = in_this_process, wait: bool = True) -> None:
+    """Rebuild a store that has another release's tokenizer. Without `wait`, not if another process is doing so."""
+    if _is_foreign(engine):
+        with engine.store.sole_turn(wait) as is_ours:
+            if is_ours and _is_foreign(engine):
+                log.warning("rebuilding", cause="the store is from another release")
+                rebuild(engine, mapper)
+
+
+def _is_foreign(engine: Engine) -> bool:
+    engine.models.open()
+    with engine.store.reading() as connection, suppress(MsgspecError):
+        return settings.tokenizer_spec(settings.get(connection, settings.TOKENIZER) or "") is None
+    return True
+
+
 def rebuild(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
-    """One transaction: until it ends, others score from the old models. Returns each model's number of lessons."""
+    """Until it ends, others score from the old models, and teach them. Returns each model's number of lessons."""
     engine.store.require()
-    with engine.store.changing() as connection:
-        refit_all(connection, wanted_tokenizer(engine), mapper)
-        sizes = lessons.sizes(connection)
-    refresh_snapshots(engine, sizes, discard_all=True)
+    _refit(engine, wanted_tokenizer(engine), (), Model(), mapper)
     unshare(engine)
-    return sizes
+    with engine.store.reading() as connection:
+        return lessons.sizes(connection)
 
 
-def refit_all(connection: Connection, edition: StoreTokenizer, mapper: Mapper) -> None:
-    settings.put(connection, settings.TOKENIZER, edition.text)
-    shared = refit(connection, SHARED, edition, Model(), mapper)
-    for user in _users(connection)[1:]:
-        refit(connection, user, edition, shared, mapper)
+def refit(engine: Engine, names: Collection[str], mapper: Mapper) -> None:
+    """As `rebuild`, for these models only, and with the tokenizer that the store has."""
+    site = engine.models.current(SHARED)
+    _refit(engine, site.edition, names, site.shared.model, mapper)
 
 
-def refresh_snapshots(engine: Engine, users: Iterable[str], discard_all: bool = False) -> None:
-    """After these models were replaced: leave no copy of the old ones, and make the new ones quick to load."""
+def _refit(engine: Engine, edition: StoreTokenizer, names: Collection[str], shared: Model, mapper: Mapper) -> None:
+    """The lock is held only to take in the last few lessons, and to write."""
+    with SpooledTemporaryFile(_MAX_SPOOLED_BYTES) as spool, ExitStack() as seen:
+        fit = Refit(edition, names, shared, mapper, spool)
+        for _ in range(_MAX_ROUNDS):
+            with seen.pop_all():
+                if fit.follow(seen.enter_context(engine.store.reading())) <= _FEW_LESSONS:
+                    break
+        with engine.store.changing() as connection:
+            if names and settings.get(connection, settings.TOKENIZER) != edition.text:
+                return  # a rebuild came first
+            fit.follow(connection)
+            sizes = fit.write(connection)
+    refresh_snapshots(engine, sizes, discard_all=not names)
+
+
+def refresh_snapshots(engine: Engine, sizes: Mapping[str, int], discard_all: bool = False) -> None:
+    """After models were replaced by ones of so many bytes: leave no copy of the old, and make the new quick to load."""
     if discard_all:
         engine.models.snapshots.discard_all()
-    for user in users:
+    for user, size in sizes.items():
         engine.models.snapshots.discard(user)
-        engine.models.tidy(user, engine.models.current(user).top)
+        if size > LOG_SLACK_BYTES:
+            engine.models.tidy(user, engine.models.current(user).top)
     engine.store.scrub()
 
 
 def _users(connection: Connection) -> list[str]:
     """The shared model first."""
-    return sorted({SHARED, *lessons.sizes(connection), *changes.users(connection)})
+    return sorted({SHARED, *lessons.sizes(connection), *changes.stamps(connection)})
 
 
 def _same(one: Change, other: Change) -> bool:
