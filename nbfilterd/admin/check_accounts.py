@@ -12,8 +12,9 @@ from nbfilterd.admin.places import UNIT
 from nbfilterd.admin.run_as import RunAs
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.load import SYSTEM_CONFIG
-from nbfilterd.config.mailboxes import Folders, ImapAccount
+from nbfilterd.config.mailboxes import Folders, ImapAccount, ImapMaster
 from nbfilterd.doors import imap
+from nbfilterd.doors.imap.master.users import list_logins
 
 
 def check_secret(subject: str, path: Path) -> Iterator[Finding]:
@@ -24,7 +25,23 @@ def check_secret(subject: str, path: Path) -> Iterator[Finding]:
 
 
 def check_account(account: ImapAccount, folders: Folders, run_as: RunAs) -> Iterator[Finding]:
-    subject = f"imap {account.name}"
+    yield from _check_login(f"imap {account.name}", account, folders, run_as)
+
+
+def check_master(master: ImapMaster, folders: Folders, run_as: RunAs) -> Iterator[Finding]:
+    subject, mend = "imap_master", "run `nbfilterd init --apply`, or see docs/learning.md"
+    try:
+        logins = list_logins(master)
+    except NbfilterdError as cause:
+        yield fault(subject, f"no mailbox can be learned from: {cause}", mend)
+        return
+    users = master.users_file or master.users_socket
+    barred = (run_as.cannot_read if master.users_file else run_as.cannot_connect)(subject, users)
+    yield barred or ok(subject, f"{users} lists {len(logins)} users")
+    yield from _check_login(subject, master.account(logins[0]), folders, run_as)
+
+
+def _check_login(subject: str, account: ImapAccount, folders: Folders, run_as: RunAs) -> Iterator[Finding]:
     oauth = account.oauth
     secrets = (oauth.refresh_token_file, oauth.client_secret_file) if oauth else (account.password_file,)
     for path in filter(None, secrets):

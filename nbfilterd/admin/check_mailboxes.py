@@ -17,12 +17,13 @@ from nbfilterd.mail.stamp import read_stamp
 RECENT_DAYS = 30
 _TOO_MANY_FOR_RESCUES = 3
 _NOTHING_TO_LEARN = "no mailbox can be learned from"
+_USE_MASTER = "set up [imap_master] in place of [maildir] (docs/learning.md)"
 
 
 def check_learning(config: Config, run_as: RunAs, survey: Survey, samples: Samples) -> Iterator[Finding]:
     has_door = bool(config.lmtp or config.milter or config.smtp)
     if config.maildir is None:
-        if has_door and not (config.spamd or config.imap):
+        if has_door and not (config.spamd or config.imap or config.imap_master):
             # Without a Dovecot here it may be a gateway, which has no mailboxes.
             level = fault if survey.servers.dovecot else note
             yield level("maildir", f"{_NOTHING_TO_LEARN}, so users' moves teach nothing", _way_to_learn(survey))
@@ -44,7 +45,7 @@ def check_learning(config: Config, run_as: RunAs, survey: Survey, samples: Sampl
         cause, count = samples.unreadable.most_common(1)[0]
         text = f"{count} of the newest {samples.unreadable.total() + len(samples.messages)} files are skipped: {cause}"
         if count > len(samples.messages):
-            yield fault("maildir", f"{_NOTHING_TO_LEARN}, as {text}", "learn over IMAP; see docs/learning.md")
+            yield fault("maildir", f"{_NOTHING_TO_LEARN}, as {text}", _USE_MASTER)
         else:
             yield from (access, note("maildir", text))
     else:
@@ -53,7 +54,7 @@ def check_learning(config: Config, run_as: RunAs, survey: Survey, samples: Sampl
 
 def _way_to_learn(survey: Survey, watch: str | None = None) -> str:
     if survey.needs_imap:
-        return f"learn over IMAP, as only Dovecot can read these {survey.format} mailboxes; see docs/learning.md"
+        return f"{_USE_MASTER}, as only Dovecot can read these mailboxes ({survey.format})"
     if survey.maildirs and survey.maildirs != watch:
         return f'set watch = "{survey.maildirs}" under [maildir]'
     if watch:

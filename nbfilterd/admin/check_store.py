@@ -39,7 +39,9 @@ def check_contents(engine: Engine, needs_shared: bool) -> Iterator[Finding]:
         if (migrations_due := engine.store.migrations_due()) is None:
             yield note("store", f"{name} is not made yet; its first use will make it")
             if needs_shared:
-                yield fault("training", "the shared model is untrained, so all mail passes as unsure", _TRAIN)
+                yield fault(
+                    "training", "the shared model is untrained, so all mail passes as unsure", _how_to_train(engine)
+                )
         elif migrations_due:
             yield fault("store", f"{name} has an older format", "restart the daemon, which backs it up and migrates it")
         elif damage := engine.store.damage():
@@ -63,7 +65,7 @@ def _check_training(engine: Engine, needs_shared: bool) -> Iterator[Finding]:
         if shared.is_trained:
             yield ok("training", f"the shared model has {shared.spam} spam and {shared.ham} ham")
         for warning in shared.warnings:
-            yield (note if shared.is_trained else fault)("training", f"shared model: {warning}", _TRAIN)
+            yield (note if shared.is_trained else fault)("training", f"shared model: {warning}", _how_to_train(engine))
     yield from _check_balance(engine)
     for account in engine.config.imap:
         user = engine.config.users.name(account.name)
@@ -72,6 +74,13 @@ def _check_training(engine: Engine, needs_shared: bool) -> Iterator[Finding]:
             yield ok("training", f"{user} has {own.spam} spam and {own.ham} ham of their own")
         for warning in own.warnings:
             yield note("training", f"{user}: {warning}", f"move mail into or out of Spam, or {_TRAIN} with `--user`")
+
+
+def _how_to_train(engine: Engine) -> str:
+    config = engine.config
+    if config.users.share and (config.maildir or config.imap_master):
+        return f"give the running daemon two minutes to read the mailboxes. If they hold too little mail, {_TRAIN}"
+    return _TRAIN
 
 
 def _check_balance(engine: Engine) -> Iterator[Finding]:
@@ -85,7 +94,7 @@ def _check_balance(engine: Engine) -> Iterator[Finding]:
 
 def _daemons_troubles(engine: Engine) -> Iterator[Finding]:
     """Its logins may fail where ours do not, as in its sandbox. The record may be stale, so it is no fault."""
-    names = {account.name for account in engine.config.imap}
+    names = {login.name for login in (*engine.config.imap, engine.config.imap_master) if login}
     for state in accounts(engine, SHARED):
         if state.account in names and state.cause:
             text = f"the daemon last reported: {state.cause}"

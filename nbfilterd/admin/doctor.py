@@ -7,15 +7,16 @@ from contextlib import closing
 from pathlib import Path
 
 from nbfilterd.admin import check_store
-from nbfilterd.admin.check_accounts import check_account, check_secret
+from nbfilterd.admin.check_accounts import check_account, check_master, check_secret
 from nbfilterd.admin.check_doors import check_delivery, check_listener
 from nbfilterd.admin.check_mailboxes import check_filing, check_learning
 from nbfilterd.admin.check_ready import check_ready
+from nbfilterd.admin.check_senders import check_senders
 from nbfilterd.admin.check_sending import check_sending
 from nbfilterd.admin.check_servers import check_dovecot, check_postfix, related
 from nbfilterd.admin.findings import Finding, Level, fault, note, ok
 from nbfilterd.admin.places import BACKUP_UNIT, UNIT, user_config
-from nbfilterd.admin.plan import doors_of, holds_password, maildirs_of
+from nbfilterd.admin.plan import doors_of, holds_password
 from nbfilterd.admin.run_as import RunAs, Unit, installed_unit, nearest
 from nbfilterd.admin.servers import Servers
 from nbfilterd.admin.survey import Survey
@@ -71,6 +72,8 @@ def examine(
         checks.append(("send", check_sending(send_to, config, survey, path == SYSTEM_CONFIG)))
     checks.append(("maildir", _check_site(config, run_as, survey)))
     checks += [(f"imap {each.name}", check_account(each, config.folders, run_as)) for each in config.imap]
+    if config.imap_master:
+        checks.append(("imap_master", check_master(config.imap_master, config.folders, run_as)))
     with closing(engine.store):
         for subject, check in checks:
             try:
@@ -93,8 +96,8 @@ def _run_as(unit: Unit | None, engine: Engine) -> RunAs:
 def _check_site(config: Config, run_as: RunAs, survey: Survey) -> Iterator[Finding]:
     """The mail servers and the mailboxes."""
     postfix, dovecot, _ = survey.servers
-    samples = survey.samples(maildirs_of(config), config.folders)
-    filing = check_filing(samples)
+    samples = survey.samples(config)
+    filing = check_filing(samples) if doors_of(config).keys() - {"web"} else None
     if postfix:
         yield from check_postfix(postfix, config)
     if dovecot:
@@ -102,6 +105,7 @@ def _check_site(config: Config, run_as: RunAs, survey: Survey) -> Iterator[Findi
     if filing and not config.scoring.observe:
         yield filing
     yield from check_learning(config, run_as, survey, samples)
+    yield from check_senders(config, survey, samples)
 
 
 def _check_config(path: Path | None, config: Config, run_as: RunAs) -> Iterator[Finding]:

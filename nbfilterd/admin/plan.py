@@ -6,9 +6,10 @@ import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import msgspec
 
@@ -25,6 +26,7 @@ from nbfilterd.config.site import SERVICE_STATE, state_folder
 Value = str | int | list[str] | None
 Tables = Mapping[str, Mapping[str, Value]]
 
+MASTER_PASSWORD = "master.password"
 _HEADER = re.compile(r"(?:# )?(\[+(\w+)\]+)")
 _KEY = re.compile(r"# (\w+) = (.*)")
 
@@ -52,6 +54,7 @@ class SetupPlan:
     deliver: str | None = None
     maildirs: str | None = None
     account: Account | None = None
+    master_password: str = field(default="", repr=False)
     more: Tables = field(default_factory=dict)  # further keys of the example
 
     @property
@@ -70,6 +73,9 @@ class SetupPlan:
             return None
         return self.account.password_file or self.config_path.parent / f"{self.account.name}.password"
 
+    def with_keys(self, table: str, **keys: Value) -> Self:
+        return replace(self, more={**self.more, table: {**self.more.get(table, {}), **keys}})
+
     def text(self) -> str:
         return switch_on(read_text(SHIPPED / "config/config.toml"), self._tables())
 
@@ -86,6 +92,8 @@ class SetupPlan:
         files = {self.config_path: (self.text(), 0o640 if holds_password(self.store) else 0o644)}
         if self.account and self.account.password and self.password_file:
             files[self.password_file] = (f"{self.account.password}\n", 0o600)
+        if self.master_password:
+            files[self.config_path.with_name(MASTER_PASSWORD)] = (f"{self.master_password}\n", 0o600)
         with ExitStack() as undo:
             for path, (text, mode) in files.items():
                 try:
@@ -122,7 +130,7 @@ def doors_of(config: Config) -> dict[str, Door]:
     """Those that the daemon opens."""
     tables = {name: getattr(config, name) for name in config.__struct_fields__}
     doors = {name: table for name, table in tables.items() if isinstance(table, Door)}
-    return doors if doors or config.imap or config.maildir else {"lmtp": default_lmtp()}
+    return doors if doors or config.imap or config.maildir or config.imap_master else {"lmtp": default_lmtp()}
 
 
 def maildirs_of(config: Config) -> MaildirPath | None:

@@ -4,22 +4,24 @@ import heapq
 import json
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from nbfilterd.admin.servers.dovecot import Dovecot
 from nbfilterd.common.domain import NbfilterdError, Role
-from nbfilterd.config.mailboxes import Folders
+from nbfilterd.config.mailboxes import Folders, ImapAccount
 from nbfilterd.config.maildir_path import MaildirPath
+from nbfilterd.doors.imap import newest_in_inbox
 from nbfilterd.mail.raw import split
 from nbfilterd.mailbox.folders import path_of, role_of
 from nbfilterd.mailbox.maildir import files
 
 MAX_MAILDIRS = 30
-MAX_DOVECOT_USERS = 10  # each costs a few processes
+MAX_LOGINS = 10  # each costs a connection, or a few processes
 MESSAGES_PER_FOLDER = 20
 _ROLES = (Role.INBOX, Role.SPAM)
 
@@ -35,6 +37,12 @@ class Sample(NamedTuple):
 class Samples:
     messages: list[Sample] = field(default_factory=list)
     unreadable: Counter[str] = field(default_factory=Counter)  # by cause
+
+    @property
+    def of_each_kind(self) -> int:
+        """How much spam, and how much read mail, there is at the least."""
+        spam = sum(sample.role is Role.SPAM for sample in self.messages)
+        return min(spam, sum(sample.role is Role.INBOX and sample.is_read for sample in self.messages))
 
 
 def from_maildirs(path: MaildirPath, settings: Folders) -> Samples:
@@ -67,7 +75,7 @@ def _read_folder(maildir: Path, directory: str, role: Role, found: Samples) -> N
 
 def from_dovecot(dovecot: Dovecot, users: list[str], settings: Folders) -> Samples:
     found = Samples()
-    for user in users[:MAX_DOVECOT_USERS]:
+    for user in users[:MAX_LOGINS]:
         with suppress(NbfilterdError, ValueError, KeyError):  # such as a user who has no mailbox yet
             found.messages += _fetch_newest(dovecot, user, settings)
     return found
@@ -81,6 +89,15 @@ def _fetch_newest(dovecot: Dovecot, user: str, settings: Folders) -> Iterator[Sa
             for row in doveadm_rows(dovecot, "fetch", "-u", user, "hdr date.received flags", *newest):
                 received = time.mktime(time.strptime(row["date.received"], "%Y-%m-%d %H:%M:%S"))
                 yield Sample(role, row["hdr"].encode(errors="replace"), received, "\\Seen" in row["flags"])
+
+
+def from_accounts(accounts: Iterable[ImapAccount]) -> Samples:
+    found = Samples()
+    for account in islice(accounts, MAX_LOGINS):
+        with suppress(NbfilterdError):  # another check tells of the login
+            for message in newest_in_inbox(account, MESSAGES_PER_FOLDER):
+                found.messages.append(Sample(Role.INBOX, split(message.raw)[0], message.received, message.is_read))
+    return found
 
 
 def doveadm_rows(dovecot: Dovecot, *arguments: str) -> list[dict[str, str]]:

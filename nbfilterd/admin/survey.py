@@ -9,13 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 from nbfilterd.admin.plan import maildirs_of
-from nbfilterd.admin.samples import Samples, from_dovecot, from_maildirs
+from nbfilterd.admin.samples import Samples, from_accounts, from_dovecot, from_maildirs
 from nbfilterd.admin.servers import Servers
 from nbfilterd.admin.servers.dovecot import Dovecot, split_location
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import Config
 from nbfilterd.config.address import Address
-from nbfilterd.config.mailboxes import Folders
 from nbfilterd.config.maildir_path import MaildirPath
 
 _USERS_LOOKED_UP = 3
@@ -31,6 +30,7 @@ class Survey:
     def __init__(self, servers: Servers) -> None:
         self.servers = servers
         self._postfix, self._dovecot = servers.postfix, servers.dovecot
+        self._samples: Samples | None = None
 
     @property
     def door(self) -> str:
@@ -85,10 +85,22 @@ class Survey:
         domain = config.users.default_domain or next(iter(self.domains), None)
         return [name if "@" in name else f"{name}@{domain}" for name in names or self.users if "@" in name or domain]
 
-    def samples(self, path: MaildirPath | None, settings: Folders) -> Samples:
-        if path:
-            return from_maildirs(path, settings)
-        return from_dovecot(self._dovecot, self.users, settings) if self._dovecot else Samples()
+    def own_names(self, config: Config) -> list[str]:
+        """The domains and hosts that are the site's, or its provider's."""
+        hosts = [self._postfix and self._postfix["myhostname"], *(account.host for account in config.imap)]
+        names = [config.users.default_domain, *(config.senders.own_domains or ()), *self.domains, *hosts]
+        return [name.lower().removeprefix("@") for name in names if name]
+
+    def samples(self, config: Config) -> Samples:
+        """Taken once: a command works with one set of mailboxes."""
+        if self._samples is None:
+            if path := maildirs_of(config):
+                self._samples = from_maildirs(path, config.folders)
+            elif self._dovecot:
+                self._samples = from_dovecot(self._dovecot, self.users, config.folders)
+            else:
+                self._samples = from_accounts(config.imap)
+        return self._samples
 
     def owner(self, path: MaildirPath) -> str | None:
         """The one account that owns these Maildirs. None if they are, or will be, those of several."""

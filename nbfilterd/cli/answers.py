@@ -1,11 +1,13 @@
 """From the options of `init` to a plan. What an option leaves open is taken from the servers, and else asked."""
 
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
 
-from nbfilterd.admin.plan import Account, SetupPlan, Value
+from nbfilterd.admin import traces
+from nbfilterd.admin.plan import MASTER_PASSWORD, Account, SetupPlan, Value
 from nbfilterd.admin.survey import Survey
 from nbfilterd.cli.questions import Questions
 from nbfilterd.common.domain import Role
@@ -13,6 +15,12 @@ from nbfilterd.config.mailboxes import Folders
 from nbfilterd.mailbox.folders import path_of, role_of
 
 MAILDIRS = "/var/vmail/{domain}/{local}/Maildir"
+_VERIFY = """{} who sent a message. nbfilterd can check DKIM, SPF and DMARC itself,
+to stop forgeries. It then asks the DNS about each sender; otherwise it looks nothing up.
+Check senders in the DNS?"""
+_SHARE = """The filter does far better if everybody's mail teaches one shared model. Nobody is shown another's mail, but
+a score can hint at what others get. Say no if your users are strangers to each other.
+Let everybody's mail teach the shared model?"""
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,8 @@ class Answers:
     domain: str | None = None
     deliver: str | None = None
     maildirs: str | None = None
+    share: bool | None = None
+    verify: bool | None = None
     observe: bool | None = None
     host: str | None = None
     port: int | None = None
@@ -41,14 +51,46 @@ def plan_for(given: Answers, path: Path, db: str | None, survey: Survey, ask: Qu
         raise click.UsageError("--host, --port, --tls, --username and --password-file are for --door imap")
     if given.deliver and door not in ("lmtp", "smtp"):
         raise click.UsageError("--deliver is for --door lmtp or smtp")
+    plan = SetupPlan(path, door, db, given.domain)
+    plan = plan.with_keys("scoring", observe=True) if given.observe else plan
     if door == "imap":
-        more = {"scoring": {"observe": True}} if given.observe else {}
-        return SetupPlan(path, door, db, given.domain, maildirs=given.maildirs, account=_account(given, ask), more=more)
+        plan = replace(plan, account=_account(given, ask))
+        return plan.with_keys("senders", verify=True) if given.verify else plan
     domain = given.domain or next(iter(survey.domains), None)
     domain = domain or ask.optional("Your main mail domain, such as example.org")
     deliver = given.deliver or (survey.deliver if door == "lmtp" else None)
-    maildirs = _maildirs(given, door, survey, ask)
-    return SetupPlan(path, door, db, domain, deliver, maildirs, more=_site_keys(given, survey, ask))
+    plan = replace(plan, domain=domain, deliver=deliver, maildirs=_maildirs(given, door, survey, ask))
+    plan.config()  # a bad answer is refused before more are asked for
+    plan = plan if plan.maildirs or given.deliver else _with_master(plan, survey)
+    return _with_senders(_with_site(plan, given, survey, ask), given, survey, ask)
+
+
+def _with_senders(plan: SetupPlan, given: Answers, survey: Survey, ask: Questions) -> SetupPlan:
+    config = plan.config()
+    hosts = traces.authentication_hosts(survey.samples(config), survey.own_names(config))
+    if hosts:
+        plan = plan.with_keys("text", authentication_host=hosts if hosts[1:] else hosts[0])
+    if len(domains := list(dict.fromkeys(filter(None, [plan.domain, *survey.domains])))) > 1:
+        plan = plan.with_keys("senders", own_domains=domains)
+    question = _VERIFY.format(f"{hosts[0]} checks" if hosts else "No server of yours seems to check")
+    if ask.whether(question, False) if given.verify is None else given.verify:
+        plan = plan.with_keys("senders", verify=True)
+    return plan
+
+
+def _with_master(plan: SetupPlan, survey: Survey) -> SetupPlan:
+    """If only Dovecot can read the mailboxes. An mbox with no users is merely the config that it comes with."""
+    dovecot = survey.servers.dovecot
+    if not (dovecot and survey.needs_imap and dovecot.imap_port) or (survey.format == "mbox" and not survey.users):
+        return plan
+    beside = plan.config_path.with_name
+    keys: dict[str, Value] = {"host": None, "tls": None, "port": dovecot.imap_port}
+    keys["password_file"] = str(beside(MASTER_PASSWORD))
+    if dovecot.can_list_users:
+        keys["users_socket"] = str(dovecot.socket_folder / "nbfilterd-userdb")
+    else:
+        keys["users_file"] = str(beside("users"))
+    return replace(plan, master_password=secrets.token_hex(24)).with_keys("imap_master", **keys)
 
 
 def _account(given: Answers, ask: Questions) -> Account:
@@ -67,14 +109,13 @@ def _maildirs(given: Answers, door: str, survey: Survey, ask: Questions) -> str 
     return None if survey.needs_imap else ask.optional(f"Users' Maildirs, to learn from, such as {MAILDIRS}")
 
 
-def _site_keys(given: Answers, survey: Survey, ask: Questions) -> dict[str, dict[str, Value]]:
+def _with_site(plan: SetupPlan, given: Answers, survey: Survey, ask: Questions) -> SetupPlan:
     postfix, dovecot, _ = survey.servers
-    keys: dict[str, dict[str, Value]] = {}
     if dovecot and (spam := dovecot.spam_folder) and role_of(path_of(spam), Folders()) is not Role.SPAM:
-        keys["folders"] = {"spam": spam}  # the disk does not say which folder is \Junk
-    observe = given.observe
-    if observe is None and postfix and postfix.filters:
-        observe = ask.whether(f"Only observe at first, and leave the filing to {postfix.filters[0]}?", False)
-    if observe:
-        keys["scoring"] = {"observe": True}
-    return keys
+        plan = plan.with_keys("folders", spam=spam)  # the disk does not say which folder is \Junk
+    if not (ask.whether(_SHARE, True) if given.share is None else given.share):
+        plan = plan.with_keys("users", share=False)
+    present = postfix.filters[0] if postfix and postfix.filters and given.observe is None else None
+    if present and ask.whether(f"Only observe at first, and leave the filing to {present}?", False):
+        plan = plan.with_keys("scoring", observe=True)
+    return plan

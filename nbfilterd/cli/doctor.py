@@ -4,7 +4,7 @@ from collections import Counter
 
 import click
 
-from nbfilterd.admin.findings import Level
+from nbfilterd.admin.findings import Finding, Level
 from nbfilterd.cli.app import App
 from nbfilterd.common.log import printable
 
@@ -42,11 +42,16 @@ def doctor(app: App, send: str | None, ready: bool, postfix: str | None, dovecot
     if send is not None and (ready or not send):
         raise click.UsageError("--send needs an address, and does not go with --ready")
     levels: Counter[Level] = Counter()
-    for level, subject, text, mend in examine(app.config_path, app.db, find_servers(postfix, dovecot), send, ready):
-        levels[level] += 1
-        click.echo(f"{click.style(f'{level:5}', _COLOURS[level])} {printable(f'{subject}: {text}')}")
-        if mend:
-            click.echo(printable(f"      to mend it, {mend}"))
+    for finding in examine(app.config_path, app.db, find_servers(postfix, dovecot), send, ready):
+        levels[finding.level] += 1
+        show_finding(finding)
     faults = levels[Level.FAULT]
     click.echo(f"{faults or 'no'} fault{'' if faults == 1 else 's'}")
     click.get_current_context().exit(1 if faults else 0)
+
+
+def show_finding(finding: Finding) -> None:
+    level, subject, text, mend = finding
+    click.echo(f"{click.style(f'{level:5}', _COLOURS[level])} {printable(f'{subject}: {text}')}")
+    if mend:
+        click.echo(printable(f"      to mend it, {mend}"))

@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 
+from nbfilterd.admin.check_senders import check_senders
 from nbfilterd.admin.places import user_config
+from nbfilterd.admin.plan import doors_of
 from nbfilterd.admin.servers import Servers, find_servers
 from nbfilterd.admin.steps import apply as applying
 from nbfilterd.admin.steps import command_for, steps
@@ -14,7 +16,7 @@ from nbfilterd.admin.steps.step import Actor, Step
 from nbfilterd.admin.survey import Survey
 from nbfilterd.cli.answers import MAILDIRS, Answers, plan_for
 from nbfilterd.cli.app import App
-from nbfilterd.cli.doctor import dovecot_option, postfix_option
+from nbfilterd.cli.doctor import dovecot_option, postfix_option, show_finding
 from nbfilterd.cli.questions import DOORS, Questions, is_source
 from nbfilterd.common.domain import SHARED, NbfilterdError
 from nbfilterd.common.log import printable
@@ -27,6 +29,8 @@ from nbfilterd.config.load import SYSTEM_CONFIG
 @click.option("--domain", metavar="DOMAIN", help="Your main mail domain, so that ada and ada@DOMAIN are one user.")
 @click.option("--deliver", metavar="HOP", help="The lmtp or smtp door's next hop. Default: local Dovecot or Postfix.")
 @click.option("--maildirs", metavar="PATH", help=f"Users' Maildirs, to learn from their moves: {MAILDIRS}.")
+@click.option("--share/--no-share", default=None, help="Whether everybody's mail teaches one model. Default: it does.")
+@click.option("--verify/--no-verify", default=None, help="Check DKIM, SPF and DMARC ourselves, which asks the DNS.")
 @click.option("--observe/--no-observe", default=None, help="Only add a header, for a trial beside another filter.")
 @click.option("--host", metavar="HOST", help="The IMAP server.")
 @click.option("--port", type=click.IntRange(1, 65535), metavar="PORT", help="Its port, if not the usual one.")
@@ -75,8 +79,11 @@ def init(
     survey = Survey(Servers() if given.is_for_account else find_servers(postfix, dovecot))
     _show_facts(survey)
     plan = None if is_there and given == Answers() else plan_for(given, path, app.db, survey, ask, is_root)
-    config = plan.config() if plan else load_config(path, app.db)  # refuses a bad answer before more are asked for
-    if not (spam or ham or is_there or dry_run) and _needs_training(config, survey):
+    config = plan.config() if plan else load_config(path, app.db)
+    for finding in check_senders(config, survey, survey.samples(config)) if doors_of(config) else ():
+        show_finding(finding)
+    needs_training = _needs_training(config, survey)
+    if needs_training and not (spam or ham or is_there or dry_run):
         spam, ham = ask.sources("spam"), ask.sources("good mail")
     if missing := [source for source in (*spam, *ham) if not is_source(source)]:
         raise NbfilterdError(f"{missing[0]}: no such file or folder; nothing was changed")
@@ -86,7 +93,7 @@ def init(
     try:
         is_trained = bool(spam or ham) and not dry_run and _train(app, spam, ham)
     finally:  # the config is there whatever became of the training
-        left = steps(config, path, survey, needs_training=_needs_training(config, survey) and not is_trained)
+        left = steps(config, path, survey, needs_training and not is_trained)
         _show(left)
     if not dry_run:
         _offer(left, path, ask, apply)
@@ -99,7 +106,9 @@ def _show_facts(survey: Survey) -> None:
 
 
 def _needs_training(config: Config, survey: Survey) -> bool:
-    return not config.imap
+    """An account is learned from its own folders, and a site that shares is from its users'."""
+    learns_by_itself = config.users.share and (config.maildir or config.imap_master)
+    return not (config.imap or (learns_by_itself and survey.samples(config).of_each_kind >= config.scoring.min_lessons))
 
 
 def _train(app: App, spam: tuple[str, ...], ham: tuple[str, ...]) -> bool:

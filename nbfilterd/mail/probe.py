@@ -3,14 +3,14 @@
 They are known by their whole text. A mere header would let any sender keep their mail from being learned.
 """
 
-from email.utils import formatdate
+import time
 
 from nbfilterd.common.domain import Label
 from nbfilterd.mail.raw import header_values, split
 
-_GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _TEXTS = {
-    Label.SPAM: f"Your postmaster sent this to test the spam filter. You can delete it.\r\n\r\n{_GTUBE}\r\n",
+    Label.SPAM: f"Your postmaster sent this to test the spam filter. You can delete it.\r\n\r\n{GTUBE}\r\n",
     Label.HAM: "Hello,\r\n\r\nI sent this to check that your mail still arrives as it should.\r\n"
     "There is nothing that you need to do, and you can delete it.\r\n\r\nThanks,\r\nyour postmaster\r\n",
 }
@@ -24,7 +24,7 @@ def probe(label: Label, recipient: str, message_id: str) -> bytes:
         "From": "nbfilterd doctor <doctor@nbfilterd.invalid>",
         "To": recipient,
         "Subject": _SUBJECTS[label],
-        "Date": formatdate(localtime=True),
+        "Date": time.strftime("%a, %d %b %Y %H:%M:%S %z"),
         "Message-ID": message_id,
         "Auto-Submitted": "auto-generated",  # so that no vacation rule answers
     }

@@ -63,7 +63,9 @@ def test_it_applies_its_steps_and_takes_them_back(site, mail_server, version, do
         assert re.search(rf"FAULT dovecot: {version}\S+ files nothing", found)
 
         site.run("init", "--apply")
-        assert b"X-Nbfilterd" in arrives(servers, mail.spam(2), "Junk")
+        found = site.run("doctor", "--send", "ada").stdout
+        assert "the test spam landed in Junk" in found
+        assert "the test ham landed in " in found
         assert b"X-Nbfilterd" in arrives(servers, mail.message("old"), "Trash")
 
         site.run("init", "--undo")
@@ -85,6 +87,26 @@ def test_nothing_is_left_changed_when_the_daemon_is_down_or_a_config_check_fails
         config.write_text(good)
         assert settings(servers) == before
         assert not list(servers.dovecot.home.glob("*/*nbfilterd*"))
+
+
+@pytest.mark.parametrize("version", ["2.3", "2.4"])
+def test_a_site_with_mdbox_is_learned_from_through_a_master_user(site, local_dovecot, version):
+    mdbox = {"2.3": "mail_location = mdbox:~/mdbox", "2.4": "mail_driver = mdbox; mail_path = ~/mdbox"}
+    with local_dovecot(version, extra=mdbox) as server:
+        with server.login("ada") as client:
+            client.append("Junk", mail.spam())
+        site.config_path.unlink()
+        site.run("init", "--domain", "example.test")
+        password = (site.home / "master.password").read_text().strip()
+        site.configure(site.config_path.read_text().replace("7624", str(free_ports(1)[0])))
+        assert "cannot list its users" in site.run("init", "--apply", expect=1).stderr
+        (site.home / "users").write_text("ada\n")
+        with site.train().serving():
+            assert "FAULT imap_master" in site.run("doctor", expect=1).stdout
+            assert password not in site.run("init", "--apply").stdout
+            assert "imap_master: signed in" in site.run("doctor").stdout
+        with site.serving():
+            wait_until(lambda: site.lessons("ada") == (1, 0))
 
 
 def test_a_milter_joins_those_that_are_there(site, mail_server):

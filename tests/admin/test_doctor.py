@@ -63,7 +63,7 @@ def account(site, server, secret='password_file = "ada.password"'):
 
 
 def test_an_untrained_shared_model_is_a_fault_until_it_is_trained(any_site):
-    any_site.configure(milter())
+    any_site.configure(milter() + "[users]\nshare = false\n")
     assert "train-from-folder" in the_fault(any_site)
     any_site.train("ada", count=10)
     assert "untrained" in the_fault(any_site)

@@ -95,6 +95,18 @@ def test_it_trains_the_shared_model(site):
     assert "train-from-folder" not in output
 
 
+def test_a_site_that_shares_and_has_mail_needs_no_training_by_hand(site):
+    maildirs = ("--maildirs", f"{site.home}/mail/{{local}}", "--dry-run")
+    for number in range(12):
+        for folder, raw in (("cur", mail.ham(number)), (".Junk/cur", mail.spam(number))):
+            (site.home / "mail/ada" / folder).mkdir(parents=True, exist_ok=True)
+            (site.home / "mail/ada" / folder / f"{number}:2,S").write_bytes(raw)
+    assert "train-from-folder" not in site.run("init", *maildirs).stdout
+    assert "train-from-folder" in site.run("init", *maildirs, "--no-share").stdout
+    shutil.rmtree(site.home / "mail/ada/.Junk")
+    assert "train-from-folder" in site.run("init", *maildirs).stdout
+
+
 def test_it_overwrites_nothing(site):
     site.configure("# mine\n")
     assert "exists" in site.run("init", expect=1).stderr
@@ -153,13 +165,17 @@ def test_on_a_terminal_it_asks_and_offers_to_train(site):
         ("Door [", "milter"),
         ("domain", "example.test"),
         ("Maildirs", ""),
+        ("teach the shared model?", "n"),
+        ("in the DNS?", "y"),
         ("of spam", "/no/such/folder"),
         ("no such file", site.home / "spam"),
         ("Another", ""),
         ("of good mail", site.home / "ham"),
         ("Another", ""),
     )
-    assert load_config(site.config_path).milter
+    config = load_config(site.config_path)
+    assert config.milter
+    assert (config.users.share, config.senders.verify) == (False, True)
     assert site.lessons() == (12, 12)
 
 

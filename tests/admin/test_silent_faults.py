@@ -11,6 +11,7 @@ from nbfilterd.mail.probe import is_probe, probe
 from nbfilterd.mail.stamp import stamp
 from tests.admin.test_doctor import faults, milter, the_fault
 from tests.support import mail
+from tests.support.servers import free_ports, wait_until
 
 
 @pytest.fixture
@@ -82,6 +83,33 @@ def test_a_rule_that_is_missing_or_broken(site, local_dovecot):
         assert "there is no file" in the_fault(site)
         (server.home / "nbfilterd.sieve").write_text('if header :is "X-Nbfilterd" "spam" { fileinto "Junk"; }')
         assert "does not compile" in the_fault(site)
+
+
+@pytest.mark.parametrize("version", ["2.3", "2.4"])
+def test_send_asks_dovecot_where_mail_lies_that_only_it_can_read(site, local_dovecot, version):
+    mdbox = {"2.3": "mail_location = mdbox:~/mdbox", "2.4": "mail_driver = mdbox; mail_path = ~/mdbox"}
+    with local_dovecot(version, extra=mdbox) as server:
+        door = f'listen = "127.0.0.1:{free_ports(1)[0]}"\ndeliver = "lmtp:127.0.0.1:{server.lmtp_port}"'
+        site.configure(f'[users]\ndefault_domain = "example.test"\n[lmtp]\n{door}\n')
+        with site.serving():
+            found = site.run("doctor", "--send", "ada@example.test", expect=1).stdout
+    assert "FAULT send: the test spam landed in INBOX, judged spam" in found
+    assert "no mailbox can be learned from" in found
+
+
+def test_send_teaches_nothing_even_when_its_messages_are_read_and_moved(site):
+    store(site, ".Junk", "1:2,S", mail.spam())
+    door = f'[lmtp]\nlisten = "unix:{site.home}/in"\ndeliver = "maildir:{site.home}/mail/{{local}}"\n'
+    site.configure(site.config_path.read_text() + door)
+    maildir = site.home / "mail/ada"
+    with site.serving():
+        wait_until(lambda: site.lessons("ada") == (1, 0))
+        assert "the test spam landed in Junk" in site.run("doctor", "--send", "ada").stdout
+        for path in list(maildir.glob("**/new/*")):
+            path.rename(maildir / ("cur" if ".Junk" in path.parts else ".Junk/cur") / f"{path.name}:2,S")
+        store(site, ".Junk", "2:2,S", mail.spam(1))
+        wait_until(lambda: site.lessons("ada")[0] > 1)
+    assert site.lessons("ada") == (2, 0)
 
 
 @pytest.mark.parametrize(

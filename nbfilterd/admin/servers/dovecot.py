@@ -14,6 +14,7 @@ from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.address import Address, HostPort
 
 USUAL_CONFIG = Path("/etc/dovecot/dovecot.conf")
+_IMAP_PORT = 143
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,11 @@ class Dovecot:
     def plugins(self, protocol: str) -> set[str]:
         return self.config.words("mail_plugins") | self.config.merged("protocol", protocol).words("mail_plugins")
 
-    def serves(self, protocol: str) -> bool:
-        return protocol in self.config.words("protocols")
+    @property
+    def imap_port(self) -> int:
+        """The one without implicit TLS; 0 if there is none."""
+        port = self.config.merged("service", "imap-login").merged("inet_listener", "imap")["port"]
+        return int(port) if port.isdigit() else _IMAP_PORT
 
     def user_field(self, name: str) -> str:
         """A field that the config gives every user, such as "home" or "uid"."""
@@ -94,19 +98,31 @@ class Dovecot:
 
     @property
     def has_system_users(self) -> bool:
-        return any((userdb["driver"] or userdb.name) == "passwd" for userdb in self.config.each("userdb"))
+        return "passwd" in self._userdb_drivers
+
+    @property
+    def can_list_users(self) -> bool:
+        return bool(self._userdb_drivers - {"static", "prefetch"})
+
+    @property
+    def _userdb_drivers(self) -> set[str]:
+        return {userdb["driver"] or userdb.name for userdb in self.config.each("userdb")}
+
+    @property
+    def socket_folder(self) -> Path:
+        return Path(self.config["base_dir"].replace("/var/run/", "/run/") or "/run/dovecot")
 
     @property
     def lmtp_socket(self) -> Path:
         """The one that every local account may use, unlike that in Postfix's private folder."""
-        return Path(self.config["base_dir"].replace("/var/run/", "/run/") or "/run/dovecot", "lmtp")
+        return self.socket_folder / "lmtp"
 
     def listens_on(self, address: Address) -> bool:
         """For LMTP."""
         service = self.config.merged("service", "lmtp")
         if isinstance(address, HostPort):
             return address.is_loopback and any(each["port"] == str(address.port) for each in service.blocks)
-        sockets = [self.lmtp_socket.parent / (each["path"] or each.name) for each in service.each("unix_listener")]
+        sockets = [self.socket_folder / (each["path"] or each.name) for each in service.each("unix_listener")]
         return address.resolve() in map(Path.resolve, [self.lmtp_socket, *sockets])
 
     def sieve_settings(self, protocol: str) -> dict[str, str]:

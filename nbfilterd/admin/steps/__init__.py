@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nbfilterd.admin.places import user_config
 from nbfilterd.admin.plan import doors_of
-from nbfilterd.admin.steps import dovecot, postfix, service
+from nbfilterd.admin.steps import dovecot, master, postfix, service
 from nbfilterd.admin.steps.step import Actor, Step, recipe_step
 from nbfilterd.admin.survey import Survey
 from nbfilterd.config import Config
@@ -32,6 +32,8 @@ def _every_step(config: Config, path: Path, survey: Survey, needs_training: bool
         if account.password_file and not os.path.lexists(account.password_file):
             line = f"(umask 077; head -n 1 >{shlex.quote(str(account.password_file))})"
             yield Step("Save the password: run this, type it, and press Enter", [line], Actor.ADMIN_FIRST)
+    if config.imap_master:
+        yield from master.list_of_users(config.imap_master)
     if needs_training:
         line = f"{command} train-from-folder --spam SPAM_FOLDER --ham HAM_FOLDER"
         yield Step("Train the shared model", [line], Actor.ADMIN)
@@ -41,6 +43,8 @@ def _every_step(config: Config, path: Path, survey: Survey, needs_training: bool
         yield from service.user_service(path)
     else:
         yield Step("Start the daemon", [f"{command} serve"], Actor.ADMIN)
+    if config.imap_master and survey.servers.dovecot:
+        yield from master.master_user(survey.servers.dovecot, config.imap_master, path == SYSTEM_CONFIG)
     if name := next((name for name in postfix.DOORS if name in doors), None):
         checks = [f"{doctor} --ready"]
         if (mta := survey.servers.postfix) and not mta.error:

@@ -55,7 +55,8 @@ def undo(config_path: Path) -> None:
 
 def _way_back(steps: Iterable[Step]) -> str:
     """It stops at a command that fails: the daemon must run on for as long as Postfix sends it mail."""
-    return "".join(f"{line} || exit 1\n" for step in reversed(list(steps)) for line in step.back)
+    lines = [line for step in reversed(list(steps)) for line in step.back]
+    return "".join(f"{line}\n" if line.endswith("|| true") else f"{line} || exit 1\n" for line in lines)
 
 
 def _save(script: Path, commands: str) -> None:

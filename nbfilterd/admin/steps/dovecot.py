@@ -32,7 +32,7 @@ def filing(dovecot: Dovecot | None) -> Iterator[Step]:
     step = Step(f"Have Dovecot {dovecot.version} file mail by its verdict")
     scripts = [dovecot.config_path.parent / "sieve" / name for name in _SCRIPTS]
     for script in scripts:
-        step.put_file(script, fitted_script(dovecot, script.name), f"config/dovecot/{script.name}")
+        step.put_file(script, _fitted_script(dovecot, script.name), f"config/dovecot/{script.name}")
     # Without -c, sievec would ask the running server, which has the old config.
     compilations = [shlex.join(["sievec", "-c", str(dovecot.config_path), str(script)]) for script in scripts]
     step.back.append(shlex.join(["rm", "-f", *(str(script.with_suffix(".svbin")) for script in scripts)]))
@@ -55,7 +55,11 @@ def add_recipe(step: Step, dovecot: Dovecot, name: str, text: str, *checks: str)
     step.back.append(f"{check} && {dovecot.command('doveadm', 'reload')} || true")
 
 
-def fitted_script(dovecot: Dovecot, name: str) -> str:
+def fitted_paths(dovecot: Dovecot, text: str) -> str:
+    return text.replace(f"{USUAL_CONFIG.parent}/", f"{dovecot.config_path.parent}/")
+
+
+def _fitted_script(dovecot: Dovecot, name: str) -> str:
     text, prefix = shipped_text(f"config/dovecot/{name}"), dovecot.inbox["prefix"]
     if prefix in _PREFIXES_THAT_SCRIPTS_FIND:
         return text
@@ -64,8 +68,7 @@ def fitted_script(dovecot: Dovecot, name: str) -> str:
 
 
 def _fitted_filing(dovecot: Dovecot) -> str:
-    text = shipped_text(recipe_name(dovecot, FILING_RECIPE))
-    text = text.replace(f"{USUAL_CONFIG.parent}/sieve/", f"{dovecot.config_path.parent}/sieve/")
+    text = fitted_paths(dovecot, shipped_text(recipe_name(dovecot, FILING_RECIPE)))
     taken = dovecot.sieve_settings("lmtp")
 
     def beside_the_sites(setting: re.Match[str]) -> str:

@@ -63,7 +63,7 @@ def _by_hand(account: str) -> Step:
 
 def _secrets(config: Config) -> list[Path]:
     """The files that the service must be let into."""
-    files = [account.password_file for account in config.imap if account.password_file]
+    files = [login.password_file for login in (*config.imap, config.imap_master) if login and login.password_file]
     return [*files, *[SYSTEM_CONFIG] * holds_password(config.store.db or "")]
 
 

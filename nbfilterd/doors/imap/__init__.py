@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 from nbfilterd.common.domain import Verdict
 from nbfilterd.config.mailboxes import Folders, ImapAccount, ImapMaster
+from nbfilterd.doors.imap.client import ImapMessage
 from nbfilterd.doors.imap.connect import check_settings, clear_errors, connected
 from nbfilterd.doors.imap.layout import INBOX, Layout
 from nbfilterd.doors.imap.master.users import accounts_of, list_logins
@@ -17,7 +18,7 @@ from nbfilterd.doors.imap.runner import AccountThread
 from nbfilterd.doors.imap.state import Shutdown
 from nbfilterd.engine.service import Service
 
-__all__ = ["accounts_of", "check", "check_master", "serve", "serve_master"]
+__all__ = ["accounts_of", "check", "check_master", "newest_in_inbox", "serve", "serve_master"]
 
 _START_SECONDS = 3
 """The daemon is ready once every account has been looked at, or has had this long to."""
@@ -65,6 +66,14 @@ def check(account: ImapAccount, folders: Folders) -> None:
         for verdict in Verdict:
             layout.target(verdict)
         client.open(INBOX)
+
+
+def newest_in_inbox(account: ImapAccount, count: int) -> list[ImapMessage]:
+    """The start of each, changing no flag. Raises NbfilterdError."""
+    check_settings(account)
+    with clear_errors(account), connected(account) as client:
+        client.open(INBOX)
+        return list(client.starts(client.newest(count)))
 
 
 def check_master(settings: ImapMaster, folders: Folders) -> int:

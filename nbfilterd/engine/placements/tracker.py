@@ -30,6 +30,7 @@ from nbfilterd.engine.placements.rule import (
     may_sort_existing,
     suggested_label,
 )
+from nbfilterd.mail.probe import is_probe
 from nbfilterd.mail.raw import header_values
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.mailbox.folders import path_of, role_of
@@ -171,6 +172,8 @@ class MoveTracker(Generic[Handle]):
     def _prepared(self, sightings: list[Sighting[Handle]]) -> dict[Handle, Prepared]:
         prepared = {}
         for handle, raw in self._load([seen.handle for seen in sightings]):
+            if is_probe(raw):
+                continue
             try:
                 prepared[handle] = self._engine.prepare(raw)
             except StoreUnavailable:

@@ -3,10 +3,9 @@
 from nbfilterd.common.domain import Reason, Verdict
 from nbfilterd.engine.judging.facts import Facts, Ruling
 from nbfilterd.engine.judging.rules.suspicion import may_be_forged
+from nbfilterd.mail.probe import GTUBE
 from nbfilterd.senders.listing import Action, action_for, senders_matching
 from nbfilterd.store import sender_rules
-
-GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 
 def gtube(facts: Facts, verdict: Verdict) -> Ruling:
