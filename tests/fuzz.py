@@ -1,7 +1,7 @@
 """Fuzz the parsers that this project wrote itself. Not part of the test run; needs `pip install atheris`.
 
 usage: python -m tests.fuzz TARGET [FOLDER_OF_SEEDS] [-max_total_time=SECONDS]
-TARGET: mail, html, mbox, milter, spamd, smtp or matrix
+TARGET: mail, html, css, pdf, calendar, link, mbox, milter, spamd, smtp or matrix
 """
 
 import sys
@@ -19,15 +19,20 @@ with atheris.instrument_imports(include=["nbfilterd"]):
     from nbfilterd.doors.spamd import codec as spamd_codec
     from nbfilterd.evaluation.matrix import read_matrix
     from nbfilterd.mail.attached import attached_messages
+    from nbfilterd.mail.calendar import events_in
     from nbfilterd.mail.excerpt import Excerpt
     from nbfilterd.mail.identity import identity
+    from nbfilterd.mail.links import links_to
+    from nbfilterd.mail.pdf import read_pdf
     from nbfilterd.mail.raw import unwrap
     from nbfilterd.mail.reader import read_excerpt
     from nbfilterd.mail.replies import answered_ids
     from nbfilterd.mail.stamp import read_stamp, stamp
+    from nbfilterd.mail.wrappers import lesson_identity
     from nbfilterd.sources import Unreadable, list_bytes
     from nbfilterd.tokens.spec import TokenizerSpec
     from nbfilterd.tokens.tokenizer import Tokenizer
+from tests.support import files
 from tests.support import mail as samples
 from tests.support.milter_client import negotiation, packets
 
@@ -40,7 +45,7 @@ def mail(data):
     excerpt = read_excerpt(data)
     assert Excerpt.unpack(excerpt.pack()) == excerpt
     assert set(TOKENIZER.tokenize(excerpt).clues.tolist()) == set(TOKENIZER.spell(excerpt).clues)
-    for reader in (identity, attached_messages):
+    for reader in (identity, lesson_identity, attached_messages):
         reader(data)
     answered_ids(excerpt)
     assert read_stamp(unwrap(stamp(data, FAILED, observe=False))) == FAILED
@@ -48,6 +53,24 @@ def mail(data):
 
 def html(data):
     TOKENIZER.tokenize(read_excerpt(b"Content-Type: text/html; charset=utf-8\n\n" + data))
+
+
+def css(data):
+    page = b'<body id=b><div class=a><p style="%b">x<a href=y>z</a></p><p class="c d">w</div>'
+    html(b"<style>%b</style>%b" % (data, page % data.rpartition(b"{")[2]))
+
+
+def pdf(data):
+    text, links = read_pdf(data)
+    "".join([text, *links]).encode()  # no lone surrogates
+
+
+def calendar(data):
+    events_in(data, "")
+
+
+def link(data):
+    links_to(data.decode(errors="replace"), "example.org")
 
 
 def mbox(data):
@@ -90,6 +113,16 @@ def matrix(data):
 SEEDS = {
     mail: LETTER,
     html: b"<style>.a{display:none}</style><p class=a style='color:#fff;font-size:1px'>x<a href='http://a.test'>b.test",
+    css: b"@import url(a);@media screen and (max-width:60em){"
+    b".a>p:not(.c) a,#b .d::before{color:rgb(1 2 3/50%)!important}}"
+    b":root{--a:#fff}/**/p:nth-child(2n){font:0/0 a;background:var(--a);"
+    b"margin:-1e3px;opacity:.5;height:2px;overflow:clip}",
+    pdf: files.pdf(b"", "http://a.test", b"/F1 6 0 R", b"<< /Type0 /ToUnicode 7 0 R >>").replace(b"s 4 0", b"s 8 0")
+    + b"7 0 obj stream\nbeginbfchar <01> <0041> endbf beginbfrange <02> <04> [<42>] <05> <06> <0043> endbf endstream\n"
+    b"8 0 obj /Form stream\n/F1 9 Tf [<0001> -200 (a\\051)] TJ 0 1 Td /Contents Do endstream\n"
+    b"9 0 obj /ObjStm /First 5 /AHx /A85 stream\n10 0 <<>>",
+    calendar: files.invitation("a\\nb <b>c</b>"),
+    link: b"https://a.test/amp/s/b.test?u=https-3A__c.test&q=https%3A%2F%2Fd.translate.goog/aHR0cHM6Ly9lLnRlc3Q",
     mbox: b"From a Mon Jan  4 10:00:00 2027\nX-Status: D\n\n>From b\n\nFrom \nA: b\n",
     milter: negotiation() + b"".join(packets(LETTER)),
     spamd: b"CHECK SPAMC/1.5\r\nUser: a\r\nCompress: zlib\r\nContent-length: 3\r\n\r\nabc",

@@ -27,11 +27,13 @@ def read_ahead(
 
     def read(items: list[Item]) -> list[ReadMessage]:
         found = pipeline.read([pipeline.Mail(read_message(item)) for item in items], tokenizer)
-        return (
-            found if with_words else [it._replace(tokens=it.tokens._replace(words=it.tokens.words[:0])) for it in found]
-        )
+        return found if with_words else list(map(_without_words, found))
 
     return on_every_core(read, [entry.item for entry in stream], ahead=_AHEAD)
+
+
+def _without_words(message: ReadMessage) -> ReadMessage:
+    return message._replace(readings=[(extent, it._replace(words=it.words[:0])) for extent, it in message.readings])
 
 
 def replay(

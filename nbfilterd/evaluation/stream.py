@@ -10,8 +10,8 @@ from typing import NamedTuple, Protocol, TypeVar
 from nbfilterd.common.batches import interleaved
 from nbfilterd.common.domain import Label, NbfilterdError
 from nbfilterd.common.textfile import read_text
-from nbfilterd.mail.identity import identity
 from nbfilterd.mail.raw import header_values
+from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.sources import Item, Skip, Unreadable
 from nbfilterd.sources.reading import survey
 
@@ -56,7 +56,7 @@ def read_index(path: Path, complain: Callable[[Item, Unreadable], None] = lambda
                 raise NbfilterdError(f"{path}, line {number}: {file}: {why.detail}") from None
             complain(item, why)
             item, raw = Item(file, b""), b""
-        entries.append(LabelledMessage(Label(found[1].lower()), item, identity(raw)))
+        entries.append(LabelledMessage(Label(found[1].lower()), item, lesson_identity(raw)))
     if not entries:
         raise NbfilterdError(f"{path}: lists no messages")
     return entries

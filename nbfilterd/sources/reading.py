@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from nbfilterd.common.domain import Label
 from nbfilterd.common.parallel import Work, on_every_core
-from nbfilterd.mail.identity import identity
+from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.sources import Item, Skip, Unreadable
 
 R = TypeVar("R")
@@ -32,7 +32,7 @@ def survey(
 ) -> tuple[list[Surveyed[R]], list[tuple[Item, Unreadable]]]:
     """The messages, each with what `glance` makes of it, and the items that hold none or are marked deleted."""
     labelled = [(label, item) for label, group in items.items() for item in group]
-    work = partial(_read_some, _unless_deleted, lambda raws: [(identity(raw), glance(raw)) for raw in raws])
+    work = partial(_read_some, _unless_deleted, lambda raws: [(lesson_identity(raw), glance(raw)) for raw in raws])
     results = list(zip(labelled, on_every_core(work, [item for _, item in labelled]), strict=True))
     found = [(label, item, *result) for (label, item), result in results if not isinstance(result, Unreadable)]
     labels = Counter(known for known, _ in {(known, label) for label, _, known, _ in found})

@@ -1,23 +1,36 @@
 """What a message tells besides its words: its headers, senders, links and structure."""
 
 import re
-from functools import lru_cache
+from collections.abc import Sequence
 
-from nbfilterd.mail.excerpt import Excerpt
+from nbfilterd.mail.excerpt import Excerpt, Link
 from nbfilterd.mail.headers import MAIN_HEADERS
+from nbfilterd.mail.limits import PREVIEW_TEXT
 from nbfilterd.mail.links import is_ip_address
 from nbfilterd.tokens.disguises import unmask
+from nbfilterd.tokens.lists import LIST_NAME
+from nbfilterd.tokens.readings import Reading
 
 _MAX_HEADER = 200  # characters of each value
 _MAX_URL = 100
-_PREVIEW_LENGTH = 300  # a newsletter hides one line, for the inbox to show beside the subject
+
+EVIDENCE_HEADERS = frozenset(
+    {"from", "sender", "reply-to", "to", "cc", "message-id", "in-reply-to", "references", "organization", "received"}
+    | {"mime-version", "content-type", "content-transfer-encoding", "content-disposition", "content-language"}
+    | {"x-mailer", "user-agent", "x-mimeole", "thread-index", "accept-language", "x-accept-language"}
+    | {"importance", "x-priority", "x-msmail-priority", "precedence", "auto-submitted", "errors-to", "feedback-id"}
+    | {"list-id", "list-unsubscribe", "list-unsubscribe-post", "dkim-signature", "domainkey-signature"}
+    | {"x-originating-ip"}
+)
+"""Those that tell who sent a message, with what, and by which way. Any other may be a filter's verdict."""
+
+_MAY_REPEAT = ("received", "dkim-signature")
 
 _DATE = re.compile(
     r"(?:[A-Z][a-z]{2},? )?(?:\d\d? [A-Z][a-z]{2} \d{2,4}|[A-Z][a-z]{2} \d\d?|\d{4}[-/]\d\d[-/]\d\d)[ T]"
     r"\d\d?:\d\d[\d:.]*Z?(?: \d{4})?(?: ?[+-]\d\d:?\d\d)?(?: \(?[A-Z]{3,5}\)?)?"
 )
 _CLOCK = re.compile(r":\d\d")
-_READ_ELSEWHERE_OR_NEVER = re.compile(r"^subject$|date|time|expir|authentication-results|received-spf")
 _COMMENT_OR_QUOTE = re.compile(r'\([^()]*\)|"[^"]*"')
 _RESULT = re.compile(r"; ?([a-z-]{2,20}) ?= ?([a-z]{2,20})")
 _HOST_IN_NAME = re.compile(
@@ -29,9 +42,11 @@ def header_lines(excerpt: Excerpt) -> list[tuple[str, str]]:
     """The names and values that become tokens, without dates. The main ones come first, so no budget cuts them."""
     main: list[tuple[str, str]] = []
     others: list[tuple[str, str]] = []
+    seen = set()
     for name, value in excerpt.headers:
-        if not _is_evidence(name):
+        if name not in EVIDENCE_HEADERS or (name in seen and name not in _MAY_REPEAT):
             continue
+        seen.add(name)
         if name == "received" and ";" in value:
             value = value[: value.rindex(";")]
         elif ":" in value and _CLOCK.search(value):
@@ -42,24 +57,25 @@ def header_lines(excerpt: Excerpt) -> list[tuple[str, str]]:
     return main + others
 
 
-@lru_cache(maxsize=4096)
-def _is_evidence(name: str) -> bool:
-    return not _READ_ELSEWHERE_OR_NEVER.search(name)
-
-
-def link_text(excerpt: Excerpt) -> str:
-    return " ".join([link.url[:_MAX_URL] for link in excerpt.links]).lower()
+def link_text(links: Sequence[Link]) -> str:
+    return " ".join([link.url[:_MAX_URL] for link in links]).lower()
 
 
 def facts(excerpt: Excerpt, authentication_host: str) -> list[str]:
     """Readable tokens, each of which says one thing."""
-    domains = dict(reversed(excerpt.domains))
-    found = _sender_facts(excerpt, domains) + _link_facts(excerpt, domains.get("from")) + _structure_facts(excerpt)
+    found = _sender_facts(excerpt, dict(reversed(excerpt.domains))) + _structure_facts(excerpt)
     return found + _authentication_facts(excerpt, authentication_host) if authentication_host else found
+
+
+def reading_facts(reading: Reading) -> list[str]:
+    """As `facts`, for what differs from one reading to the next."""
+    return _link_facts(reading.links, dict(reversed(reading.excerpt.domains)).get("from"))
 
 
 def _sender_facts(excerpt: Excerpt, domains: dict[str, str]) -> list[str]:
     found = [f"{name}:@{domain}" for name, domain in domains.items()]
+    if excerpt.headers and excerpt.headers[0][0] == LIST_NAME:
+        found.append(f"list:{excerpt.headers[0][1]}")
     if sender := domains.get("from"):
         found += [
             f"{name}:in {'the' if domain == sender else 'another than the'} sender's domain"
@@ -83,9 +99,9 @@ def _authentication_facts(excerpt: Excerpt, host: str) -> list[str]:
     return found
 
 
-def _link_facts(excerpt: Excerpt, sender: str | None) -> list[str]:
+def _link_facts(links: Sequence[Link], sender: str | None) -> list[str]:
     found = []
-    for domain, shown, is_image in dict.fromkeys([(it.domain, it.shown_domain, it.is_image) for it in excerpt.links]):
+    for domain, shown, is_image in dict.fromkeys([(it.domain, it.shown_domain, it.is_image) for it in links]):
         if not domain:
             continue
         kind = "image" if is_image else "link"
@@ -107,8 +123,8 @@ def _structure_facts(excerpt: Excerpt) -> list[str]:
         if part.filename:
             name = unmask(part.filename).lower()
             found += [f"attachment:{name}", f"attachment:.{name.rpartition('.')[2]}"]
-    if len(excerpt.hidden) > _PREVIEW_LENGTH:
+    if len(excerpt.hidden) > PREVIEW_TEXT:
         found.append("flaw:hidden text")
-    if excerpt.parts and not excerpt.text:
+    if excerpt.parts and not (excerpt.text or excerpt.whole_text):
         found.append("flaw:no text")
     return found

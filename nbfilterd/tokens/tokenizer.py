@@ -8,7 +8,6 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.tokens import evidence
@@ -17,7 +16,7 @@ from nbfilterd.tokens.disguises import unmask
 from nbfilterd.tokens.forms import Form, Hashed, Spelled
 from nbfilterd.tokens.groups import TokenGroups, feature_indexes, tokens_of
 from nbfilterd.tokens.options import TextOptions
-from nbfilterd.tokens.readings import readings
+from nbfilterd.tokens.readings import Extent, Reading, first_reading, readings
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.splitting import spaced
 from nbfilterd.tokens.tokens import Spellings, Tokens
@@ -29,8 +28,21 @@ _BATCH_BYTES = 48 * 1024  # arrays of this much text stay in the processor's cac
 _HASHED, _SPELLED = Hashed(), Spelled()
 
 
+class _Frame(NamedTuple):
+    """What a message's readings have in common."""
+
+    excerpt: Excerpt
+    subject: str
+    spaced_subject: str
+    header_texts: list[bytes]
+    labels: list[str]
+    facts: list[str]
+    markup: list[str]
+    header_start: bytes
+
+
 class _Material(NamedTuple):
-    """All of a message that becomes tokens."""
+    """All of a reading that becomes tokens."""
 
     texts: list[bytes]  # in the order that Sections expects
     labels: list[str]  # of those
@@ -48,42 +60,78 @@ class Tokenizer:
         self._options = TextOptions(spec)
 
     def tokenize(self, excerpt: Excerpt) -> Tokens:
-        return tokens_of(_token_groups([self._material(excerpt)], _HASHED))[0]
+        return self.tokenize_all([excerpt])[0]
 
     def tokenize_all(self, excerpts: Iterable[Excerpt]) -> list[Tokens]:
-        batches = _batches(list(map(self._material, excerpts)))
-        return [tokens for batch in batches for tokens in tokens_of(_token_groups(batch, _HASHED))]
+        """The tokens that each is learned by."""
+        return self._tokenize(list(map(first_reading, excerpts)))
+
+    def tokenize_readings(self, excerpts: Iterable[Excerpt]) -> list[list[tuple[Extent, Tokens]]]:
+        """The tokens that each is judged by. Those that it is learned by come first."""
+        messages = list(map(readings, excerpts))
+        tokens = iter(self._tokenize(list(chain(*messages))))
+        return [[(reading.extent, next(tokens)) for reading in message] for message in messages]
 
     def spell(self, excerpt: Excerpt) -> Spellings:
-        batch = [self._material(excerpt)]
-        (keys,), (spelled,) = _token_groups(batch, _HASHED), _token_groups(batch, _SPELLED)
-        indexes = feature_indexes(np.concatenate(keys.all_features))
-        # Where two features share an index, the earlier one names it.
-        return Spellings(
-            dict(zip(np.concatenate(keys.clues).tolist(), chain(*spelled.clues), strict=True)),
-            dict(zip(indexes[::-1].tolist(), np.concatenate(spelled.all_features)[::-1], strict=True)),
-        )
+        """The tokens of all its readings."""
+        spellings = Spellings({}, {})
+        for material in self._materials(readings(excerpt)[::-1]):
+            for all_so_far, more in zip(spellings, _spelled([material]), strict=True):
+                all_so_far.update(more)
+        return spellings
 
-    def _material(self, excerpt: Excerpt) -> _Material:
-        excerpt = replace(excerpt, **dict(zip(("text", "links"), readings(excerpt)[0][1:], strict=True)))
-        subject, body = unmask(excerpt.header("subject")), unmask(excerpt.text)
-        headers = evidence.header_lines(excerpt)
+    def _tokenize(self, all_readings: list[Reading]) -> list[Tokens]:
+        batches = _batches(self._materials(all_readings))
+        return [tokens for batch in batches for tokens in tokens_of(_token_groups(batch, _HASHED))]
+
+    def _materials(self, all_readings: list[Reading]) -> list[_Material]:
+        found, last = [], None
+        for reading in all_readings:
+            if last is None or reading.excerpt is not last.excerpt:
+                last = self._frame(reading.excerpt)
+            found.append(self._material(last, reading))
+        return found
+
+    def _frame(self, excerpt: Excerpt) -> _Frame:
+        subject, headers = unmask(excerpt.header("subject")), evidence.header_lines(excerpt)
         names, values = zip(*headers, strict=True) if headers else ((), ())
-        framed = f"| {self._options.apply(subject)} |"  # with the bars, pairs tell how it starts and ends
-        return _Material(
-            [
-                *marked_lines(values),
-                without_marks(spaced(f" {evidence.link_text(excerpt)}")),
-                without_marks(framed),
-                framed.encode(),
-                f" {self._options.apply(body)}".encode(),
-            ],
+        return _Frame(
+            excerpt,
+            subject,
+            f"| {self._options.apply(subject)} |",  # with the bars, pairs tell how it starts and ends
+            marked_lines(values),
             [*names, "url", "subject", "", ""],
             evidence.facts(excerpt, self.spec.authentication_host),
             list(map("html:".__add__, excerpt.markup)),
             "\n".join(map(": ".join, headers)).encode()[:HEADER_GRAM_BYTES],
-            f"{subject}\n{body[:TEXT_GRAM_BYTES]}\n".encode()[:TEXT_GRAM_BYTES],
         )
+
+    def _material(self, frame: _Frame, reading: Reading) -> _Material:
+        body = unmask(reading.text)
+        return _Material(
+            [
+                *frame.header_texts,
+                without_marks(spaced(f" {evidence.link_text(reading.links)}")),
+                without_marks(frame.spaced_subject),
+                frame.spaced_subject.encode(),
+                f" {self._options.apply(body)}".encode(),
+            ],
+            frame.labels,
+            frame.facts + evidence.reading_facts(reading),
+            frame.markup,
+            frame.header_start,
+            f"{frame.subject}\n{body[:TEXT_GRAM_BYTES]}\n".encode()[:TEXT_GRAM_BYTES],
+        )
+
+
+def _spelled(batch: list[_Material]) -> Spellings:
+    (keys,), (spelled,) = _token_groups(batch, _HASHED), _token_groups(batch, _SPELLED)
+    indexes = feature_indexes(np.concatenate(keys.all_features))
+    # Where two features share an index, the earlier one names it.
+    return Spellings(
+        dict(zip(np.concatenate(keys.clues).tolist(), chain(*spelled.clues), strict=True)),
+        dict(zip(indexes[::-1].tolist(), np.concatenate(spelled.all_features)[::-1], strict=True)),
+    )
 
 
 def _batches(materials: list[_Material]) -> Iterator[list[_Material]]:

@@ -9,7 +9,6 @@ from nbfilterd.common.domain import Label
 from nbfilterd.config.scoring import Robinson, Scoring
 from nbfilterd.engine.judging.facts import Profile, ReadMessage
 from nbfilterd.engine.judging.pipeline import judge, judge_tokens
-from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.reader import read_excerpt, read_excerpts
 from nbfilterd.sources import Item, Skip, reading
 from nbfilterd.tokens.spec import TokenizerSpec
@@ -54,7 +53,7 @@ def test_judgements_are_those_of_each_message_alone(settings):
     shared = Pupil().taught(samples(20, 20))
     messages = [NO_CLUES, *map(tokens, MESSAGES[:20]), NO_CLUES, NO_CLUES, tokens(mail.unfamiliar()), NO_CLUES]
     for pupil in (Pupil(), shared, shared.new_user().corrected(mail.spam(1), Label.HAM)):
-        batch = judge([ReadMessage(Excerpt(), each) for each in messages], {"": Profile(pupil.layers)}, settings)
+        batch = judge([ReadMessage.of_tokens(each) for each in messages], {"": Profile(pupil.layers)}, settings)
         for judged, message in zip(batch, messages, strict=True):
             together, alone = astuple(judged[""].judgement), astuple(judge_tokens(message, pupil.layers, settings))
             assert (together[:2], together[2:5]) == (alone[:2], pytest.approx(alone[2:5], rel=1e-9))

@@ -1,7 +1,7 @@
 """What the rules decide by: the message, who sent it, what is known of its recipient, and its score."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
 from nbfilterd.common.domain import SHARED, Envelope, Reason, Verdict
 from nbfilterd.config import Config
@@ -10,6 +10,7 @@ from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.model.model import Layers
 from nbfilterd.scoring.case import Case, Score
 from nbfilterd.senders.sender import Sender
+from nbfilterd.tokens.readings import Extent
 from nbfilterd.tokens.tokens import Tokens
 
 
@@ -17,9 +18,18 @@ class ReadMessage(NamedTuple):
     """A message, read once for all the users who get it."""
 
     excerpt: Excerpt
-    tokens: Tokens
+    readings: Sequence[tuple[Extent, Tokens]]
     users: tuple[str, ...] = (SHARED,)
     envelope: Envelope = Envelope()
+
+    @classmethod
+    def of_tokens(cls, tokens: Tokens) -> Self:
+        return cls(Excerpt(), [(Extent.PLAIN, tokens)])
+
+    @property
+    def tokens(self) -> Tokens:
+        """Those that it is learned by."""
+        return self.readings[0][1]
 
 
 class Profile(NamedTuple):
@@ -35,8 +45,9 @@ class Facts(NamedTuple):
     message: ReadMessage
     sender: Sender
     profile: Profile
-    case: Case
+    case: Case  # of the reading that counts
     score: Score
+    extent: Extent  # of that reading
 
     @property
     def is_trained(self) -> bool:

@@ -15,9 +15,8 @@ from nbfilterd.engine.judging.rules import decide
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.reader import read_excerpts
 from nbfilterd.model.model import Layers
-from nbfilterd.scoring.case import Case, Score
 from nbfilterd.scoring.personal import counted_layers
-from nbfilterd.scoring.scorers import SCORERS
+from nbfilterd.scoring.readings import score_each
 from nbfilterd.senders.sender import identify
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens
@@ -37,8 +36,8 @@ class Judged(NamedTuple):
 def read(mails: Sequence[Mail], tokenizer: Tokenizer) -> list[ReadMessage]:
     fresh = iter(read_excerpts([mail.content for mail in mails if not isinstance(mail.content, Excerpt)]))
     excerpts = [mail.content if isinstance(mail.content, Excerpt) else next(fresh) for mail in mails]
-    found = zip(mails, excerpts, tokenizer.tokenize_all(excerpts), strict=True)
-    return [ReadMessage(excerpt, tokens, mail.users, mail.envelope) for mail, excerpt, tokens in found]
+    found = zip(mails, excerpts, tokenizer.tokenize_readings(excerpts), strict=True)
+    return [ReadMessage(excerpt, readings, mail.users, mail.envelope) for mail, excerpt, readings in found]
 
 
 def judge(
@@ -46,14 +45,14 @@ def judge(
 ) -> list[dict[str, Judged]]:
     """For each message, by user. Users who have no model of their own share one score."""
     counted = {user: counted_layers(profile.layers, settings.min_lessons) for user, profile in profiles.items()}
-    wanted: dict[Layers, dict[int, Tokens]] = {}
+    wanted: dict[Layers, dict[int, ReadMessage]] = {}
     for place, message in enumerate(messages):
         for user in message.users:
-            wanted.setdefault(counted[user], {})[place] = message.tokens
-    scored: dict[tuple[Layers, int], tuple[Case, Score]] = {
-        (layers, place): (case, SCORERS[settings.scorer](case))
-        for layers, tokens in wanted.items()
-        for place, case in zip(tokens, Case.of_each(list(tokens.values()), layers, settings), strict=True)
+            wanted.setdefault(counted[user], {})[place] = message
+    scored = {
+        (layers, place): found
+        for layers, some in wanted.items()
+        for place, found in zip(some, score_each([it.readings for it in some.values()], layers, settings), strict=True)
     }
 
     senders = [identify(message.excerpt, profiles[message.users[0]].config) for message in messages]
@@ -67,4 +66,4 @@ def judge(
 
 def judge_tokens(tokens: Tokens, layers: Layers, settings: Scoring) -> Judgement:
     """What these models say of a message's content, whoever sent it."""
-    return judge([ReadMessage(Excerpt(), tokens)], {SHARED: Profile(layers)}, settings)[0][SHARED].judgement
+    return judge([ReadMessage.of_tokens(tokens)], {SHARED: Profile(layers)}, settings)[0][SHARED].judgement

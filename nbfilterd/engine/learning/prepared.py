@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from nbfilterd.engine.models.cache import StoreTokenizer
-from nbfilterd.mail.identity import identity
 from nbfilterd.mail.reader import read_excerpts
+from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.tokens.tokens import Tokens
 
 
@@ -20,5 +20,5 @@ class Prepared(NamedTuple):
 
 def prepare_all(raws: list[bytes], edition: StoreTokenizer) -> list[Prepared]:
     excerpts = read_excerpts(raws)
-    read = zip(map(identity, raws), excerpts, edition.tokenizer.tokenize_all(excerpts), strict=True)
+    read = zip(map(lesson_identity, raws), excerpts, edition.tokenizer.tokenize_all(excerpts), strict=True)
     return [Prepared(found, excerpt.pack(), tokens, edition.name) for found, excerpt, tokens in read]

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from msgspec.structs import replace
 
 from nbfilterd.common.domain import Reason, Verdict
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.judging.pipeline import Judged
+from nbfilterd.engine.reports.clue_groups import ClueGroup, group_of, in_plain_words, is_recognisable
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.model.model import Layers
 from nbfilterd.model.tally import Keys
@@ -18,6 +21,7 @@ from nbfilterd.scoring import combined, robinson, svm
 from nbfilterd.scoring.case import Case
 from nbfilterd.scoring.clues import Floats
 from nbfilterd.scoring.textbook import naive_bayes
+from nbfilterd.tokens.readings import Extent
 from nbfilterd.tokens.tokens import Spellings
 
 SHOWN_CLUES = 15
@@ -39,6 +43,8 @@ class Contribution(Struct, frozen=True, omit_defaults=True):
     weight: float  # log odds: positive is toward spam
     spam: int | None = None  # how many lessons hold a clue
     ham: int | None = None
+    group: ClueGroup | None = None  # of a clue
+    text: str | None = None  # what a clue says, in plain words
 
 
 class Explanation(Struct, frozen=True):
@@ -55,7 +61,9 @@ class Explanation(Struct, frozen=True):
     margin: float  # the SVM's
     spam_lessons: int
     ham_lessons: int
-    parts: list[Contribution]  # the strongest clues first, then the sums
+    parts: list[Contribution]  # the strongest clues that a person would recognise, then other clues, then the sums
+    groups: dict[ClueGroup, float] = {}  # the weight of all of each group's tokens, listed or not; strongest first
+    reading: Extent = Extent.PLAIN  # how much of the message the score is of
 
 
 def explain(
@@ -70,8 +78,15 @@ def explain(
 
     `most` limits the clues that are listed one by one.
     """
-    case, spellings, whole = _judge(engine, message, user, scorer, own_only)
-    return replace(whole, parts=_parts(case, spellings, most))
+    return explain_judged(engine, engine.judge(message, user, scorer, own_only), most)
+
+
+def explain_judged(engine: Engine, judged: Judged, most: int | None = SHOWN_CLUES) -> Explanation:
+    """By the models that it was judged with."""
+    spellings = _spell(engine, judged)
+    weighed = _weigh(judged.facts.case, spellings)
+    parts = _parts(judged.facts.case, weighed, spellings, most)
+    return replace(_figures(judged), parts=parts, groups=_groups(weighed, spellings))
 
 
 def explain_privately(engine: Engine, message: bytes | Excerpt, user: str, most: int = SHOWN_CLUES) -> Explanation:
@@ -80,9 +95,13 @@ def explain_privately(engine: Engine, message: bytes | Excerpt, user: str, most:
     Clues and counts are what the user's own lessons alone say. All the rest is one rounded sum, which tells about as
     much as the message's verdict header. Pass only mail that the user was sent, never text that they can vary.
     """
-    case, spellings, whole = _judge(engine, message, user, None, own_only=False)
+    judged = engine.judge(message, user)
+    case, whole = judged.facts.case, _figures(judged)
     own = engine.models.current(user).layers.own
-    parts = _parts(Case.of(case.tokens, Layers(own), case.settings), spellings, most) if own else []
+    parts = []
+    if own:
+        case, spellings = Case.of(case.tokens, Layers(own), case.settings), _spell(engine, judged)
+        parts = _parts(case, _weigh(case, spellings), spellings, most)
     log_odds = round(whole.log_odds, 2)
     shared = Contribution(Kind.SHARED, "the shared model", log_odds - sum(part.weight for part in parts))
     return replace(
@@ -96,12 +115,14 @@ def explain_privately(engine: Engine, message: bytes | Excerpt, user: str, most:
     )
 
 
-def _judge(
-    engine: Engine, message: bytes | Excerpt, user: str, scorer: str | None, own_only: bool
-) -> tuple[Case, Spellings, Explanation]:
-    judgement, facts = engine.judge(message, user, scorer, own_only)
+def _spell(engine: Engine, judged: Judged) -> Spellings:
+    return engine.models.current(judged.facts.profile.user).tokenizer.spell(judged.facts.message.excerpt)
+
+
+def _figures(judged: Judged) -> Explanation:
+    judgement, facts = judged
     case, settings = facts.case, facts.case.settings
-    whole = Explanation(
+    return Explanation(
         verdict=judgement.verdict,
         reason=judgement.reason,
         scorer=settings.scorer,
@@ -116,8 +137,8 @@ def _judge(
         spam_lessons=case.layers.spam,
         ham_lessons=case.layers.ham,
         parts=[],
+        reading=facts.extent,
     )
-    return case, engine.models.current(user).tokenizer.spell(facts.message.excerpt), whole
 
 
 class _Weighed(NamedTuple):
@@ -128,27 +149,43 @@ class _Weighed(NamedTuple):
     spam: Floats
     ham: Floats
     sums: list[Contribution]
+    features: Mapping[str, float] = {}  # those that are no clue
 
 
-def _parts(case: Case, spellings: Spellings, most: int | None) -> list[Contribution]:
+def _weigh(case: Case, spellings: Spellings) -> _Weighed:
     if case.settings.scorer in naive_bayes.MODELS:
-        weighed = _weigh_words(case)
-    else:
-        weighed = _weigh_robinson(case) if case.settings.scorer == "robinson" else _weigh_with_svm(case, spellings)
+        return _weigh_words(case)
+    return _weigh_robinson(case) if case.settings.scorer == "robinson" else _weigh_with_svm(case, spellings)
+
+
+def _groups(weighed: _Weighed, spellings: Spellings) -> dict[ClueGroup, float]:
+    totals: defaultdict[ClueGroup, float] = defaultdict(float)
+    clues = zip(map(spellings.clues.__getitem__, weighed.keys.tolist()), weighed.weights.tolist(), strict=True)
+    for name, weight in (*clues, *weighed.features.items()):
+        totals[group_of(name)] += weight
+    return {group: totals[group] for group in sorted(totals, key=lambda it: -abs(totals[it])) if totals[group]}
+
+
+def _parts(case: Case, weighed: _Weighed, spellings: Spellings, most: int | None) -> list[Contribution]:
+    def place(clue: Contribution) -> tuple[bool, float]:
+        shares = (clue.spam or 0) / max(case.layers.spam, 1), (clue.ham or 0) / max(case.layers.ham, 1)
+        return not is_recognisable(clue.name, *shares), -abs(clue.weight)
+
     clues = [
         Contribution(Kind.CLUE, spellings.clues[key], weight, int(spam), int(ham))
         for key, weight, spam, ham in zip(*(column.tolist() for column in weighed[:4]), strict=True)
         if weight
     ]
-    clues.sort(key=lambda clue: -abs(clue.weight))
-    weaker = [] if most is None else [clue.weight for clue in clues[most:]]
+    clues.sort(key=place)
+    listed = [replace(clue, group=group_of(clue.name), text=in_plain_words(clue.name)) for clue in clues[:most]]
+    weaker = [clue.weight for clue in clues[len(listed) :]]
     to_spam, to_ham = [weight for weight in weaker if weight > 0], [weight for weight in weaker if weight < 0]
     sums = [
         Contribution(Kind.WEAKER, f"weaker clues toward spam: {len(to_spam)}", sum(to_spam)),
         Contribution(Kind.WEAKER, f"weaker clues toward ham: {len(to_ham)}", sum(to_ham)),
         *weighed.sums,
     ]
-    return clues[:most] + [part for part in sums if part.weight]
+    return listed + [part for part in sums if part.weight]
 
 
 def _weigh_words(case: Case) -> _Weighed:
@@ -181,7 +218,7 @@ def _weigh_with_svm(case: Case, spellings: Spellings) -> _Weighed:
         features[spellings.features[feature]] += weight
     weights = parts.clues + [features.pop(spellings.clues[key], 0.0) for key in clues.keys.tolist()]
     rest = Contribution(Kind.FEATURES, "the SVM's character sequences and markup", sum(features.values()))
-    return _Weighed(clues.keys, weights, clues.spam, clues.ham, [rest])
+    return _Weighed(clues.keys, weights, clues.spam, clues.ham, [rest], features)
 
 
 def _unseen(weight: float) -> Contribution:

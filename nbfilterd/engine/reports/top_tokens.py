@@ -1,17 +1,20 @@
-"""A model's most telling words, by log-likelihood ratio. They are text from mail: escape them before showing them."""
+"""A model's most telling tokens, by log-likelihood ratio. They are text from mail: escape them before showing them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import SHARED, Label
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.reports.clue_groups import ClueGroup, group_of, in_plain_words, is_recognisable
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.model.model import Layers, Model, counted
 from nbfilterd.scoring.textbook.lexicon import lexicon_of
@@ -28,6 +31,11 @@ That keeps out what one message repeats, and a few hundred lessons spell all the
 MAX_USER_LESSONS = 3000
 """A user's list is of their newest lessons."""
 
+SAMPLED_LESSONS = 300
+"""Of each label. Tokens other than words are those that are met in so many."""
+
+_CANDIDATES = 5  # words spelled for each that is listed: in some mail, most are debris
+
 Speller = Callable[[Label, list[int]], Mapping[int, str]]
 
 
@@ -36,15 +44,55 @@ class TopToken(Struct, frozen=True):
     log_ratio: float  # of P(token | spam) to P(token | ham), as the multinomial model has them
     spam: int  # how many lessons hold it
     ham: int
+    group: ClueGroup = ClueGroup.WORDING
+    text: str = ""  # what it says, in plain words
 
 
-def top_tokens(engine: Engine, user: str, most: int) -> dict[Label, list[TopToken]]:
+Ranking = dict[Label, list[TopToken]]
+
+
+def top_tokens(
+    engine: Engine, user: str, most: int, groups: Collection[ClueGroup] = (ClueGroup.WORDING,)
+) -> dict[ClueGroup, Ranking]:
     """Of the shared model, or of what this user has taught: nobody else's words show in their list."""
     view = engine.models.current(SHARED)
     with engine.store.reading() as connection:
         model = view.shared.model if user == SHARED else _model_of_lessons(connection, user, view.tokenizer)
-        spell = partial(_spell, connection, user, view.tokenizer)
-        return rank_tokens(model, engine.config.scoring, most, spell, MIN_SHARE)
+        found = {group: {label: list[TopToken]() for label in Label} for group in groups}
+        for label in Label if set(groups) - {ClueGroup.WORDING} else ():
+            for token in _rank_clues(model, label, _sampled_clues(connection, user, view.tokenizer, label)):
+                if token.group in found:
+                    found[token.group][label].append(token)
+        if ClueGroup.WORDING in groups:
+            spell = partial(_spell, connection, user, view.tokenizer)
+            found[ClueGroup.WORDING] = rank_tokens(model, engine.config.scoring, most * _CANDIDATES, spell, MIN_SHARE)
+    return {
+        group: {label: list(islice(_readable(tokens), most)) for label, tokens in ranking.items()}
+        for group, ranking in found.items()
+    }
+
+
+def _readable(tokens: list[TopToken]) -> Iterator[TopToken]:
+    return (replace(it, text=in_plain_words(it.token)) for it in tokens if is_recognisable(it.token))
+
+
+def _sampled_clues(connection: Connection, user: str, tokenizer: Tokenizer, label: Label) -> dict[int, str]:
+    """All but the wording, which makes most of a message's clues."""
+    found: dict[int, str] = {}
+    for excerpt in islice(_excerpts(lessons.shuffled_excerpts(connection, user, label)), SAMPLED_LESSONS):
+        found |= tokenizer.spell(replace(excerpt, text=excerpt.text[:1], whole_text="")).clues
+    return {key: name for key, name in found.items() if group_of(name) is not ClueGroup.WORDING}
+
+
+def _rank_clues(model: Model, label: Label, names: dict[int, str]) -> list[TopToken]:
+    """By the shares of the lessons that hold each, after Laplace's rule."""
+    counts, totals = model.counts(np.fromiter(names, np.uint32)), np.array([model.spam, model.ham])
+    ratios = np.log((counts + 1) / (totals + 2)) @ [1, -1]
+    column, toward = (0, ratios) if label is Label.SPAM else (1, -ratios)
+    is_listed = (toward > 0) & (counts[:, column] >= max(MIN_SHARE * totals[column], 2))
+    tokens = zip(names.values(), ratios.tolist(), counts.tolist(), is_listed, strict=True)
+    found = [TopToken(name, ratio, spam, ham, group_of(name)) for name, ratio, (spam, ham), listed in tokens if listed]
+    return sorted(found, key=lambda token: -abs(token.log_ratio))
 
 
 def _model_of_lessons(connection: Connection, user: str, tokenizer: Tokenizer) -> Model:
@@ -64,7 +112,7 @@ def _excerpts(packed_excerpts: Iterable[bytes]) -> Iterator[Excerpt]:
 
 def rank_tokens(
     model: Model, settings: Scoring, most: int, spell: Speller, min_share: float = 0.0, listed: int = 0
-) -> dict[Label, list[TopToken]]:
+) -> Ranking:
     words = Words.of(lexicon_of(Layers(model)).messages.total(), Layers(model), settings, listed)
     ratios = log_likelihoods(words) @ [1, -1]
     is_common = words.messages >= np.maximum(min_share * words.vocabulary.lessons, 1)
@@ -75,7 +123,7 @@ def rank_tokens(
         keys = words.keys[places].tolist()
         spellings = spell(label, keys)
         found[label] = [
-            TopToken(spellings[key], float(ratios[place]), *map(int, words.messages[place]))
+            TopToken(spellings[key], float(ratios[place]), int(words.messages[place, 0]), int(words.messages[place, 1]))
             for key, place in zip(keys, places, strict=True)
             if key in spellings  # its lessons may just have been forgotten
         ]

@@ -6,7 +6,7 @@ from nbfilterd.scoring.personal import near_copy_label
 
 
 def personal(facts: Facts, verdict: Verdict) -> Ruling:
-    label = near_copy_label(facts.message.tokens, facts.profile.layers) if facts.is_trained else None
+    label = near_copy_label(facts.case.tokens, facts.profile.layers) if facts.is_trained else None
     if label is None:
         return None
     return Verdict(label), Reason.SCORE if verdict is Verdict(label) else Reason.PERSONAL
