@@ -1,5 +1,7 @@
 """`web-link`."""
 
+import math
+
 import click
 
 from nbfilterd.cli.app import App
@@ -28,6 +30,8 @@ MAX_HOURS = 10 * 365 * 24
 @click.pass_obj
 def web_link(app: App, user: str | None, hours: float | None, api: bool, revoke: bool) -> None:
     """Print a sign-in link for the review page. Anybody who has it can sign in until it expires."""
+    if hours is not None and math.isnan(hours):
+        raise click.BadParameter("must be a number", param_hint="--hours")
     if revoke:
         if hours or api:
             raise click.UsageError("--revoke takes no other option but --user")

@@ -21,7 +21,7 @@ from nbfilterd.mail.identity import identity
 from nbfilterd.mail.replies import message_ids
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.model.model import Layers
-from nbfilterd.store import Store, lessons, reviews, sent
+from nbfilterd.store import Store, lessons, retention, sent
 
 
 class Engine:
@@ -88,7 +88,7 @@ class Engine:
                     for known in filter(None, map(session.lesson, batch)):
                         if teacher == user or known.in_shared:
                             session.forget(known.identity)
-                    reviewed += reviews.remove(session.connection, user, batch)
+                    reviewed += retention.erase_messages(session.connection, user, batch)
                 forgotten.update(taught.identity for taught in session.taught)
                 changed.update(writer.name for writer in session.changed_writers())
         for model in changed:

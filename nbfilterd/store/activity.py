@@ -1,22 +1,20 @@
-"""Verdicts and corrections, counted by user and by day (UTC). A kind is a verdict, or a `correction_kind`."""
+"""Verdicts, counted by user and by day (UTC), and read together with the mistakes among them."""
 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Column, Connection, func, select
 
-from nbfilterd.common.domain import DAY, SHARED, Label, Verdict
+from nbfilterd.common.domain import DAY, SHARED
+from nbfilterd.store import answers
 from nbfilterd.store.queries import insert_into
 from nbfilterd.store.schema import activity
 
 
 def today() -> int:
     return int(time.time() // DAY)
-
-
-def correction_kind(label: Label, overruled: Verdict) -> str:
-    return f"{label}_judged_{overruled}"
 
 
 def add(connection: Connection, counts: Mapping[tuple[str, str], int]) -> None:
@@ -31,10 +29,24 @@ def add(connection: Connection, counts: Mapping[tuple[str, str], int]) -> None:
 
 
 def by_day(connection: Connection, user: str, days: int) -> dict[int, Counter[str]]:
-    """The last days that saw anything. For the shared model, of the whole site."""
-    group = (activity.c.day, activity.c.kind)
-    query = select(*group, func.sum(activity.c.messages)).where(activity.c.day > today() - days).group_by(*group)
-    found: dict[int, Counter[str]] = defaultdict(Counter)
-    for day, kind, messages in connection.execute(query if user == SHARED else query.where(activity.c.user == user)):
-        found[day][kind] = int(messages)
+    """Verdicts and kinds of mistake, on the last days that saw any. For the shared model, of the whole site."""
+    found: dict[int, Counter[str]] = _summed(connection, activity.c.day, user, days)
+    for (_, day, kind), count in answers.mistakes(connection, user, today() - days + 1).items():
+        found[day][kind] += count
     return dict(found)
+
+
+def by_user(connection: Connection, days: int) -> dict[str, Counter[str]]:
+    found: dict[str, Counter[str]] = _summed(connection, activity.c.user, SHARED, days)
+    for (user, _, kind), count in answers.mistakes(connection, SHARED, today() - days + 1).items():
+        found[user][kind] += count
+    return dict(found)
+
+
+def _summed(connection: Connection, by: Column[Any], user: str, days: int) -> defaultdict[Any, Counter[str]]:
+    group = (by, activity.c.kind)
+    query = select(*group, func.sum(activity.c.messages)).where(activity.c.day > today() - days).group_by(*group)
+    found: defaultdict[Any, Counter[str]] = defaultdict(Counter)
+    for key, kind, messages in connection.execute(query if user == SHARED else query.where(activity.c.user == user)):
+        found[key][kind] = int(messages)
+    return found

@@ -9,7 +9,6 @@ from sqlalchemy import (
     Select,
     and_,
     case,
-    delete,
     exists,
     func,
     or_,
@@ -115,11 +114,6 @@ def histogram(connection: Connection, scope: Scope, bins: int) -> list[int]:
     for step, count in connection.execute(select(scores.c.step, func.count()).group_by(scores.c.step)):
         counts[step] = count
     return counts
-
-
-def remove(connection: Connection, user: str, identities: Iterable[bytes]) -> int:
-    of_user = delete(reviews).where(reviews.c.user == user)
-    return sum(connection.execute(of_user.where(reviews.c.identity.in_(each))).rowcount for each in batches(identities))
 
 
 def _within(query: Query, scope: Scope) -> Query:

@@ -150,7 +150,7 @@ def test_a_click_teaches_what_the_whole_message_would(site, tmp_path):
         review.teach(engine, review.find(engine, "ada", identity(raw), 0), label)
         twin.run("learn", f"--{label}", "--user", "ada", input=raw)
     assert site.classify(mail.unfamiliar(1), "--user", "ada") == twin.classify(mail.unfamiliar(1), "--user", "ada")
-    assert site.stats("ada")["corrections"] == {"ham_judged_unsure": 1}
+    assert site.stats("ada")["corrections"] == {"spam_judged_unsure": 1}
     site.run("db", "check")
 
 

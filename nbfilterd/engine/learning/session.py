@@ -1,6 +1,5 @@
 """One user's lessons in one transaction: which of them count, which models each feeds, and writing it all together."""
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import dropwhile
@@ -18,7 +17,7 @@ from nbfilterd.engine.learning.standing import Standing, is_contrary
 from nbfilterd.engine.learning.writer import ModelWriter
 from nbfilterd.engine.models.cache import UserModels
 from nbfilterd.model.model import Layers
-from nbfilterd.store import activity, clock, history, lessons
+from nbfilterd.store import answers, clock, history, lessons
 from nbfilterd.store.lessons import Lesson, LessonKey
 from nbfilterd.tokens.tokens import Tokens
 
@@ -49,6 +48,7 @@ class Session:
         self._withdrawn: dict[bytes, Label] = {}
         self._taught_by_others: set[tuple[bytes, Label]] = set()
         self._new_excerpts: dict[bytes, bytes] = {}
+        self._verdicts: dict[bytes, Verdict] = {}
         self._replaced: list[Lesson] = []
         self._last_learned_at = clock.now(connection)
 
@@ -93,11 +93,12 @@ class Session:
             self._new_excerpts[identity] = message.packed_excerpt
             lesson = Lesson(self.user, identity, label, origin, self._last_learned_at)
             self._lessons[identity] = self._route(lesson, message.tokens_for(self.view.edition))
-            is_mistake = overruled is not None and overruled.value != label.value
-            correction = activity.correction_kind(label, overruled) if overruled and is_mistake else None
+            correction = self._new_mistake(identity, known, label, overruled)
             self.taught.append(Taught(self.user, identity, outcome, label, origin, correction))
         elif is_promoted and known is not None:
             self._lessons[identity] = known._replace(origin=origin)
+        if overruled and self._lessons[identity] != known:
+            self._verdicts.setdefault(identity, overruled)
         return outcome
 
     def forget(self, identity: bytes) -> Outcome:
@@ -142,10 +143,18 @@ class Session:
         lessons.revise(self.connection, [row for key, row in rows.items() if key not in new and row != stored[key]])
         history.note_replaced(self.connection, self._replaced)
         lessons.remove(self.connection, gone)
-        activity.add(self.connection, Counter((self.user, each.correction) for each in self.taught if each.correction))
+        answers.note_verdicts(self.connection, self.user, self._verdicts)
 
     def changed_writers(self) -> list[ModelWriter]:
         return [writer for writer in self.writers.values() if writer.is_changed]
+
+    def _new_mistake(self, identity: bytes, known: Lesson | None, label: Label, verdict: Verdict | None) -> str | None:
+        """Its kind. Answering again, after an undo or a change of mind, shows no second one."""
+        if verdict is None or verdict.value == label.value:
+            return None
+        had_agreed = known is not None and known.label.value == verdict.value
+        is_new = had_agreed or not answers.is_answered(self.connection, self.user, identity)
+        return answers.mistake_kind(label, verdict) if is_new else None
 
     def _route(self, lesson: Lesson, tokens: Tokens) -> Lesson:
         """Feed the shared model if the user is heard there, and their own only where they differ from the site."""
