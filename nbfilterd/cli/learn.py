@@ -7,13 +7,14 @@ import click
 from nbfilterd.cli.app import App, user_option
 from nbfilterd.cli.inputs import STDIN, Complaints, find_messages
 from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import Label, NbfilterdError, model_name
+from nbfilterd.common.domain import Label, NbfilterdError, Outcome, model_name
 from nbfilterd.common.log import printable
 from nbfilterd.common.parallel import on_every_core
 from nbfilterd.engine.upkeep.undo import erase_user
 from nbfilterd.mail.attached import attached_messages
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.raw import unwrap
+from nbfilterd.mail.wrappers import lesson_identity
 
 _MESSAGES_PER_TRANSACTION = 100
 
@@ -66,8 +67,12 @@ def forget(app: App, user: str | None, everything: bool, sources: tuple[str, ...
         return
     user, sources = app.user(user), sources or (STDIN,)
     complaints = Complaints(sources)
-    names = {identity(raw): item.name for item, raw in complaints.read(find_messages(app, sources))}
-    outcomes = app.engine.forget_identities(list(names), user)
-    for name, outcome in zip(names.values(), outcomes, strict=True):
-        click.echo(f"{printable(name)}: {outcome}")
+    # A wrapper that an earlier release learned is a lesson of its own.
+    messages = complaints.read(find_messages(app, sources))
+    names = {frozenset((lesson_identity(raw), identity(raw))): item.name for item, raw in messages}
+    identities = list(frozenset().union(*names))
+    outcomes = dict(zip(identities, app.engine.forget_identities(identities, user), strict=True))
+    for own, name in names.items():
+        found = [outcomes[each] for each in own]
+        click.echo(f"{printable(name)}: {Outcome.FORGOTTEN if Outcome.FORGOTTEN in found else found[0]}")
     complaints.finish()

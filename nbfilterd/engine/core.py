@@ -17,9 +17,9 @@ from nbfilterd.engine.learning.prepared import Prepared, prepare_all
 from nbfilterd.engine.learning.session import Session, Taught
 from nbfilterd.engine.models.cache import ModelCache, UserModels
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.mail.identity import identity
 from nbfilterd.mail.replies import message_ids
 from nbfilterd.mail.stamp import stamped_verdict
+from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.model.model import Layers
 from nbfilterd.store import Store, lessons, retention, sent
 
@@ -72,7 +72,7 @@ class Engine:
             return [session.learn(message, label, origin, overruled) for message, overruled in messages]
 
     def forget(self, raw: bytes, user: str = SHARED) -> Outcome:
-        return self.forget_identities([identity(raw)], user)[0]
+        return self.forget_identities([lesson_identity(raw)], user)[0]
 
     def forget_identities(self, identities: list[bytes], user: str) -> list[Outcome]:
         """Erases for real: neither the excerpts nor their tokens stay in the store's files."""

@@ -12,8 +12,8 @@ from nbfilterd.config import Config
 from nbfilterd.engine.core import Engine
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.fields import decode_value
-from nbfilterd.mail.identity import identity
 from nbfilterd.mail.raw import header_values
+from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.mailbox.folders import destination
 from nbfilterd.store import activity, clock, deliveries, reviews
 from nbfilterd.store.deliveries import IMAP_DOOR, Delivery, Fate
@@ -51,8 +51,8 @@ def summarise(raw: bytes, excerpt: Excerpt | None, config: Config) -> Summary:
     if excerpt is None:
         found = (b"".join(header_values(raw, name)[:1])[: 4 * MAX_FIELD_LENGTH] for name in ("Message-ID", "From"))
         message_id, sender = map(decode_value, found)
-        return Summary(identity(raw), bare_id(message_id), sender)
-    summary = Summary(identity(raw), bare_id(excerpt.header("message-id")), excerpt.header("from"))
+        return Summary(lesson_identity(raw), bare_id(message_id), sender)
+    summary = Summary(lesson_identity(raw), bare_id(excerpt.header("message-id")), excerpt.header("from"))
     if config.web and config.web.review:
         return summary._replace(subject=excerpt.header("subject")[:MAX_FIELD_LENGTH], packed_excerpt=excerpt.pack())
     return summary

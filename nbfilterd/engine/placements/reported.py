@@ -3,8 +3,8 @@
 from nbfilterd.common.domain import Label, Verdict
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.placements.tracker import is_being_filed
-from nbfilterd.mail.identity import identity
 from nbfilterd.mail.stamp import stamped_verdict
+from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.store import lessons
 
 
@@ -18,6 +18,6 @@ def is_correction(engine: Engine, user: str, raw: bytes, label: Label, is_certai
     if is_certain:
         return True
     with engine.store.reading() as connection:
-        lesson = lessons.find(connection, user, [key := identity(raw)]).get(key)
+        lesson = lessons.find(connection, user, [key := lesson_identity(raw)]).get(key)
     before = Verdict(lesson.label) if lesson else stamped_verdict(raw) or Verdict.HAM
     return before is not Verdict(label)
