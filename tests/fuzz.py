@@ -36,7 +36,7 @@ from tests.support import files
 from tests.support import mail as samples
 from tests.support.milter_client import negotiation, packets
 
-TOKENIZER = Tokenizer(TokenizerSpec(authentication_host="mx.example.test"))
+TOKENIZER = Tokenizer(TokenizerSpec(authentication_hosts=("mx.example.test",), upstream_filter="rspamd"))
 LETTER = samples.spam().replace(b"\n", b"\r\n")
 SCRATCH = tempfile.TemporaryDirectory()
 

@@ -1,7 +1,7 @@
 """The [text] table."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -12,9 +12,13 @@ class Text(Section, frozen=True):
     """How mail becomes tokens. After a change, `serve` or `db rebuild` rebuilds the model from its lessons."""
 
     authentication_host: Annotated[
-        str,
-        Meta(description="The name that your own server puts first in Authentication-Results. Only those count."),
+        str | tuple[str, ...],
+        Meta(description="The name that your own server puts first in Authentication-Results, or a list of names."),
     ] = ""
+    upstream_filter: Annotated[
+        Literal["rspamd", "spamassassin"] | None,
+        Meta(description='"rspamd" or "spamassassin": a filter that sees mail first, and whose verdict is to count.'),
+    ] = None
     fold_case: Annotated[bool, Meta(description="Read FREE, Free and free as one word.")] = True
     stop_words: Annotated[
         tuple[str, ...], Meta(description='Leave out the commonest words of these languages, such as ["en", "de"].')

@@ -8,8 +8,11 @@ from typing import Self
 
 import zstandard
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
+from nbfilterd.common.domain import Check
 from nbfilterd.mail.limits import MAX_TEXT
+from nbfilterd.mail.provenance import Provenance, from_decoded
 from nbfilterd.mail.visible import visible
 
 
@@ -41,6 +44,7 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     whole_text: str = ""  # the text with all that is doubtful in its places, if anything is
     doubtful_links: tuple[Link, ...] = ()
     original: "Excerpt | None" = None  # the message inside, if this one looks like another filter's wrapper
+    provenance: Provenance | None = None  # read it through `origin`
 
     @classmethod
     def of_text(cls, text: str) -> Self:
@@ -57,6 +61,13 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
 
     def pack(self) -> bytes:
         return zstandard.compress(msgpack.encode(self), 1)
+
+    @property
+    def origin(self) -> Provenance:
+        return self.provenance or from_decoded(self.headers)
+
+    def verified_as(self, checks: tuple[Check, ...]) -> Self:
+        return replace(self, provenance=replace(self.origin, verified=checks)) if checks else self
 
     def header(self, name: str) -> str:
         """The first value of a header, or "" if there is none."""

@@ -13,7 +13,6 @@ from nbfilterd.mail.authentication import checks as checks_in
 from nbfilterd.mail.authentication import server_names, topmost, trusted_checks
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.links import registered_domain
-from nbfilterd.mail.provenance import from_decoded
 from nbfilterd.senders.freemail import is_free_mail
 
 _LIST_ID = re.compile(r"<([^<>\s]+)>")
@@ -42,7 +41,7 @@ class Sender(NamedTuple):
 
 
 def identify(excerpt: Excerpt, config: Config) -> Sender:
-    provenance, own = from_decoded(excerpt.headers), own_domains(config)
+    provenance, own = excerpt.origin, own_domains(config)
     authors = provenance.authors
     ours = [author for author in authors if any(is_within(domain_of(author), domain) for domain in own)]
     address = next(iter(ours or authors), "")

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Sequence
 
+from nbfilterd.mail.authentication import trusted_checks
 from nbfilterd.mail.excerpt import Excerpt, Link
 from nbfilterd.mail.headers import MAIN_HEADERS
 from nbfilterd.mail.limits import PREVIEW_TEXT
 from nbfilterd.mail.links import is_ip_address
+from nbfilterd.mail.upstream import opinion
 from nbfilterd.tokens.disguises import unmask
 from nbfilterd.tokens.lists import LIST_NAME
 from nbfilterd.tokens.readings import Reading
+from nbfilterd.tokens.spec import TokenizerSpec
 
 _MAX_HEADER = 200  # characters of each value
 _MAX_URL = 100
@@ -31,8 +34,6 @@ _DATE = re.compile(
     r"\d\d?:\d\d[\d:.]*Z?(?: \d{4})?(?: ?[+-]\d\d:?\d\d)?(?: \(?[A-Z]{3,5}\)?)?"
 )
 _CLOCK = re.compile(r":\d\d")
-_COMMENT_OR_QUOTE = re.compile(r'\([^()]*\)|"[^"]*"')
-_RESULT = re.compile(r"; ?([a-z-]{2,20}) ?= ?([a-z]{2,20})")
 _HOST_IN_NAME = re.compile(
     r"(?<=@)[\w.-]*\w|(?<![\w.-])(?:[\w-]{2,63}\.){1,8}(?:com|net|org|gov|edu|[a-z]{2})(?![\w.@-])"
 )
@@ -61,10 +62,10 @@ def link_text(links: Sequence[Link]) -> str:
     return " ".join([link.url[:_MAX_URL] for link in links]).lower()
 
 
-def facts(excerpt: Excerpt, authentication_host: str) -> list[str]:
+def facts(excerpt: Excerpt, spec: TokenizerSpec) -> list[str]:
     """Readable tokens, each of which says one thing."""
     found = _sender_facts(excerpt, dict(reversed(excerpt.domains))) + _structure_facts(excerpt)
-    return found + _authentication_facts(excerpt, authentication_host) if authentication_host else found
+    return found + _checked_facts(excerpt, spec) if spec.authentication_hosts or spec.upstream_filter else found
 
 
 def reading_facts(reading: Reading) -> list[str]:
@@ -88,14 +89,12 @@ def _sender_facts(excerpt: Excerpt, domains: dict[str, str]) -> list[str]:
     return found
 
 
-def _authentication_facts(excerpt: Excerpt, host: str) -> list[str]:
-    """Anybody can write this header; the user's own server removes forged ones only of its own name."""
-    found = []
-    for name, value in excerpt.headers:
-        if name == "authentication-results":
-            bare = _COMMENT_OR_QUOTE.sub("", value.lower())  # these may repeat what the sender wrote
-            if bare.partition(";")[0].split()[:1] == [host]:
-                found += [f"auth:{method}={result}" for method, result in _RESULT.findall(bare)]
+def _checked_facts(excerpt: Excerpt, spec: TokenizerSpec) -> list[str]:
+    """What the site's own server and its upstream filter found."""
+    checks = trusted_checks(excerpt.origin.results, spec.authentication_hosts)
+    found = [f"auth:{check.method}={check.result}" for check in checks]
+    if (said := opinion(excerpt.origin, spec.upstream_filter)) and said.is_lasting:
+        found += [f"upstream:{word}" for word in ("spam" if said.is_spam else "not spam", *said.symbols)]
     return found
 
 

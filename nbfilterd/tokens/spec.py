@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.text import Text
+from nbfilterd.mail.authentication import server_names
 from nbfilterd.tokens.wordlists import library_stop_words, read_stop_words, read_synonyms
 
 VERSION = 2
@@ -15,7 +16,8 @@ VERSION = 2
 
 class TokenizerSpec(Struct, frozen=True):
     version: int = VERSION
-    authentication_host: str = ""
+    authentication_hosts: tuple[str, ...] = ()
+    upstream_filter: str | None = None
     fold_case: bool = True
     stop_words: tuple[str, ...] = ()
     drop_numbers: bool = False
@@ -33,7 +35,8 @@ class TokenizerSpec(Struct, frozen=True):
         if text.korean_nouns and not find_spec("kiwipiepy"):
             raise NbfilterdError("text.korean_nouns needs the `korean` extra: in the checkout, pip install '.[korean]'")
         return cls(
-            authentication_host=text.authentication_host.lower(),
+            authentication_hosts=server_names(text.authentication_host),
+            upstream_filter=text.upstream_filter,
             fold_case=text.fold_case,
             stop_words=tuple(sorted(stop_words)),
             drop_numbers=text.drop_numbers,

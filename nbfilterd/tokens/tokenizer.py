@@ -101,7 +101,7 @@ class Tokenizer:
             f"| {self._options.apply(subject)} |",  # with the bars, pairs tell how it starts and ends
             marked_lines(values),
             [*names, "url", "subject", "", ""],
-            evidence.facts(excerpt, self.spec.authentication_host),
+            evidence.facts(excerpt, self.spec),
             list(map("html:".__add__, excerpt.markup)),
             "\n".join(map(": ".join, headers)).encode()[:HEADER_GRAM_BYTES],
         )

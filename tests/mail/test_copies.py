@@ -3,6 +3,7 @@
 import base64
 
 import pytest
+from msgspec.structs import replace
 
 from nbfilterd.mail.attached import attached_messages
 from nbfilterd.mail.identity import identity
@@ -52,7 +53,8 @@ COPIES = {
 @pytest.mark.parametrize("copy", COPIES)
 def test_same_excerpt(copy):
     assert COPIES[copy] != MESSAGE
-    assert read_excerpt(COPIES[copy]) == read_excerpt(MESSAGE)
+    found = read_excerpt(COPIES[copy])  # other filters' verdicts are kept apart, for a config that names one
+    assert replace(found, provenance=replace(found.provenance, verdicts=())) == read_excerpt(MESSAGE)
 
 
 def test_same_excerpt_after_postfix_and_dovecot():

@@ -7,7 +7,7 @@ each has its own Reason.
 
 from nbfilterd.common.domain import Judgement
 from nbfilterd.engine.judging.facts import Facts, Rule
-from nbfilterd.engine.judging.rules import forgeries, guards, known, listed, near_copies
+from nbfilterd.engine.judging.rules import forgeries, guards, known, listed, near_copies, second_opinions
 
 RULES: tuple[Rule, ...] = (
     listed.gtube,
@@ -16,9 +16,11 @@ RULES: tuple[Rule, ...] = (
     forgeries.impostor,
     forgeries.lookalike,
     near_copies.personal,
+    second_opinions.upstream,
     known.reply,
     known.correspondent,
     known.internal,
+    second_opinions.blocklist,
 )
 
 

@@ -9,7 +9,8 @@ from nbfilterd.store import sender_rules
 
 
 def gtube(facts: Facts, verdict: Verdict) -> Ruling:
-    return (Verdict.SPAM, Reason.GTUBE) if GTUBE in facts.message.excerpt.text else None
+    excerpt = facts.message.excerpt
+    return (Verdict.SPAM, Reason.GTUBE) if GTUBE in excerpt.text or GTUBE in excerpt.whole_text else None
 
 
 def allowed_or_blocked(facts: Facts, verdict: Verdict) -> Ruling:
