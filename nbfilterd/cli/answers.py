@@ -54,7 +54,7 @@ def plan_for(given: Answers, path: Path, db: str | None, survey: Survey, ask: Qu
     plan = SetupPlan(path, door, db, given.domain)
     plan = plan.with_keys("scoring", observe=True) if given.observe else plan
     if door == "imap":
-        plan = replace(plan, account=_account(given, ask))
+        plan = replace(plan, maildirs=given.maildirs, account=_account(given, ask))
         return plan.with_keys("senders", verify=True) if given.verify else plan
     domain = given.domain or next(iter(survey.domains), None)
     domain = domain or ask.optional("Your main mail domain, such as example.org")

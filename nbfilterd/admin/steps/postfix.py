@@ -18,6 +18,8 @@ _USUAL_WAY_BACK = "127.0.0.1:10026"
 
 def switch_over(postfix: Postfix | None, name: str, door: Door) -> Step:
     recipe = _fitted_recipe(name, door)
+    if postfix and postfix.sends_to(door.address):
+        return _bring_up_to_date(postfix, recipe if name == "lmtp" else "")
     if postfix is None or postfix.error or not _is_plain(postfix, door):
         title = f"{_RECIPES[name][1]}, then run `postfix check && postfix reload`"
         return Step(title, recipe.splitlines(), Actor.ADMIN)
@@ -25,16 +27,28 @@ def switch_over(postfix: Postfix | None, name: str, door: Door) -> Step:
     if name == "smtp":
         _add_services(step, postfix, recipe)
     else:
-        _add_settings(step, postfix, recipe)
+        _add_settings(step, postfix, parse_settings(recipe))
     if name == "lmtp" and postfix.lmtp_hop is None:
         step.title += ". Postfix's own delivery agent then no longer delivers it"
-    check, status, reload = (postfix.command("postfix", verb) for verb in ("check", "status", "reload"))
-    step.lines.append(f"{check} && if {status} 2>/dev/null; then {reload}; fi")
-    step.back.append(step.lines[-1])
+    _add_reload(step, postfix)
     if name == "smtp":  # each queued message remembers its content filter
         step.back.append(postfix.command("postsuper", "-r", "ALL"))
     step.back.append(f"{postfix.command('postqueue', '-f')} || true")
     return step
+
+
+def _bring_up_to_date(postfix: Postfix, recipe: str) -> Step:
+    step, settings = Step("Add what is new in Postfix's recipe"), parse_settings(recipe)
+    if missing := {key: settings[key] for key in settings.keys() - postfix.written.keys() - {"virtual_transport"}}:
+        _add_settings(step, postfix, missing)
+        _add_reload(step, postfix)
+    return step
+
+
+def _add_reload(step: Step, postfix: Postfix) -> None:
+    check, status, reload = (postfix.command("postfix", verb) for verb in ("check", "status", "reload"))
+    step.lines.append(f"{check} && if {status} 2>/dev/null; then {reload}; fi")
+    step.back.append(step.lines[-1])
 
 
 def _fitted_recipe(name: str, door: Door) -> str:
@@ -58,8 +72,7 @@ def _is_plain(postfix: Postfix, door: Door) -> bool:
     return is_free and hop.address.is_loopback and f"{hop.address}/inet" not in postfix.services
 
 
-def _add_settings(step: Step, postfix: Postfix, recipe: str) -> None:
-    settings = parse_settings(recipe)
+def _add_settings(step: Step, postfix: Postfix, settings: dict[str, str]) -> None:
     if transport := settings.pop("virtual_transport", None):
         settings = dict.fromkeys(postfix.delivery_keys, transport) | settings
     if "smtpd_milters" in settings and (others := postfix.written.get("smtpd_milters")):
