@@ -1,109 +1,201 @@
-"""The daemon's CPU time per message at each door, for a corpus and for one 50 MB message.
+"""What a message costs the daemon at each door, and how it stands up to large and awkward ones.
 
-usage: python -m benchmarks.doors INDEX        (lines of "spam PATH" or "ham PATH")
+usage: python -m benchmarks.doors INDEX [PART...]        (INDEX: lines of "spam PATH" or "ham PATH")
 
-The even lines are learned. The odd ones are sent, each on a new connection, to the doors in turn.
+The even lines are learned, and the odd ones are sent. The next hop takes everything.
 """
 
 import base64
 import os
 import re
-import smtplib
 import socket
 import socketserver
-import sys
 import threading
-from collections import Counter
-from pathlib import Path
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import cycle, islice
 
-from benchmarks.measuring import cpu_seconds
-from tests.support.daemon import Site
-from tests.support.milter_client import MilterClient, connect, packet, packets
-from tests.support.servers import free_ports, temporary_home
+from benchmarks.measuring import ask_milter, costs, main, memory_mb, milter_site, seconds
+from nbfilterd.mail.raw import unwrap
+from tests.support.milter_client import connect
+from tests.support.postfix import postfix
+from tests.support.servers import DOMAIN, free_ports, wait_until
 
-MAX_MESSAGES = 1500
-BATCH = 50
+MESSAGES = 1000
+MANY = [f"user{number}" for number in range(50)]
 CONFIG = """
-milter = {{ listen = "unix:{home}/milter" }}
-spamd = {{ listen = "unix:{home}/spamd" }}
-lmtp = {{ listen = "unix:{home}/lmtp", deliver = "{deliver}" }}
-smtp = {{ listen = "127.0.0.1:{port}", deliver = "smtp:127.0.0.1:{sink}" }}
+milter = {{ listen = "127.0.0.1:{ports[milter]}" }}
+spamd = {{ listen = "127.0.0.1:{ports[spamd]}" }}
+lmtp = {{ listen = "127.0.0.1:{ports[lmtp]}", deliver = "{deliver}" }}
+smtp = {{ listen = "127.0.0.1:{ports[smtp]}", deliver = "smtp:127.0.0.1:{ports[sink]}" }}
 """
 
 
-class Sink(socketserver.StreamRequestHandler):
-    """A next hop that takes everything."""
-
-    disable_nagle_algorithm = True
+class Sink(socketserver.BaseRequestHandler):
+    """An LMTP or SMTP server that, like Dovecot and Postfix, answers pipelined commands together."""
 
     def handle(self):
-        self.wfile.write(b"220 sink\r\n")
-        while (line := self.rfile.readline()) not in (b"", b"QUIT\r\n"):
-            if line == b"DATA\r\n":
-                self.wfile.write(b"354 go on\r\n")
-                all(iter(self.rfile.readline, b".\r\n"))
-            self.wfile.write(b"250 PIPELINING\r\n")
+        self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.request.sendall(b"220 sink\r\n")
+        unread, recipients, is_lmtp, is_in_data = b"", 0, False, False
+        while piece := self.request.recv(1 << 20):
+            unread, replies = unread + piece, []
+            if is_in_data and not unread.endswith(b"\r\n.\r\n"):
+                unread = unread[-5:]
+                continue
+            if is_in_data:
+                unread, replies, is_in_data = b"", [b"250 OK"] * (recipients if is_lmtp else 1), False
+                self.server.copies.append(recipients)
+            *lines, unread = unread.split(b"\r\n")
+            for verb in [line[:4] for line in lines]:
+                is_lmtp, is_in_data = is_lmtp or verb == b"LHLO", verb == b"DATA"
+                recipients = 0 if verb == b"MAIL" else recipients + (verb == b"RCPT")
+                replies.append(
+                    b"354 go on" if is_in_data else b"250-sink\r\n250 PIPELINING" if b"LO" in verb else b"250 OK"
+                )
+            self.request.sendall(b"".join(reply + b"\r\n" for reply in replies))
 
 
-def by_milter(site, raw):
-    with MilterClient(site.home / "milter") as client:
-        for each in packets(raw):
-            client.link.sendall(each)
-        client.answer()
-        client.link.sendall(packet(b"Q"))
-
-
-def by_spamd(site, raw):
-    with connect(site.home / "spamd") as link, link.makefile("rb") as answer:
-        link.sendall(b"PROCESS SPAMC/1.5\r\nUser: ada\r\nContent-length: %d\r\n\r\n%b" % (len(raw), raw))
-        link.shutdown(socket.SHUT_WR)
-        assert answer.read().startswith(b"SPAMD/1.1 0 ")
-
-
-def by_lmtp(site, raw):
-    with smtplib.LMTP(str(site.home / "lmtp"), local_hostname="client.test") as client:
-        client.sendmail("sender@client.test", "ada@example.test", raw)
-
-
-def by_smtp(site, raw):
-    with smtplib.SMTP("127.0.0.1", site.port, local_hostname="client.test") as client:
-        client.sendmail("sender@client.test", "ada@example.test", raw)
-
-
-def costs(site, daemon, doors, messages):
-    spent = Counter()
-    for start in range(0, len(messages), BATCH):
-        for name, send in doors.items():
-            before = cpu_seconds(daemon.process.pid)
-            for raw in messages[start : start + BATCH]:
-                send(site, raw)
-            spent[name] += (cpu_seconds(daemon.process.pid) - before) / len(messages)
-    return spent
-
-
-def main(index):
-    rows = [line.split(maxsplit=1) for line in index.read_text().splitlines()][: 2 * MAX_MESSAGES]
-    messages = [re.sub(rb"\r?\n", b"\r\n", (index.parent / path).read_bytes() + b"\n") for _, path in rows[1::2]]
-    attachment = base64.encodebytes(os.urandom(37 << 20)).replace(b"\n", b"\r\n")
-    large = b"Content-Type: application/zip\r\nContent-Transfer-Encoding: base64\r\n\r\n" + attachment
-    with temporary_home("doors-") as home, socketserver.ThreadingTCPServer(("127.0.0.1", 0), Sink) as sink:
+@contextmanager
+def serving(corpus, home, deliver="lmtp:127.0.0.1:{sink}"):
+    """The daemon's pid, its doors' ports, and the sink."""
+    site = milter_site(home, corpus[::2])
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Sink) as sink:
+        sink.copies, sink.daemon_threads = [], True
         threading.Thread(target=sink.serve_forever, daemon=True).start()
-        site, sink_port = Site(home), sink.server_address[1]
-        (site.port,) = free_ports(1)
-        site.run("train-from-folder", *[f"--{label}={index.parent / path}" for label, path in rows[::2]])
-        print(f"{'door':16}{'us/message':>12}{'x milter':>10}{'s for 50 MB':>13}")
-        for deliver, doors in {
-            f"lmtp:127.0.0.1:{sink_port}": {"lmtp": by_lmtp, "smtp": by_smtp, "spamd": by_spamd},
-            f"maildir:{home}/Maildir": {"lmtp to maildir": by_lmtp},
-        }.items():
-            site.configure(CONFIG.format(home=home, deliver=deliver, port=site.port, sink=sink_port))
-            with site.serving() as daemon:
-                doors = {"milter": by_milter, **doors}
-                costs(site, daemon, doors, messages[:BATCH])  # warm up
-                usual, largest = costs(site, daemon, doors, messages), costs(site, daemon, doors, [large])
-            for name, cost in usual.items():
-                print(f"{name:16}{cost * 1e6:12.0f}{cost / usual['milter']:10.2f}{largest[name]:13.2f}")
+        ports = dict(zip(("milter", "spamd", "lmtp", "smtp"), free_ports(4), strict=True), sink=sink.server_address[1])
+        site.configure(CONFIG.format(ports=ports, deliver=deliver.format(**ports)))
+        with site.serving() as daemon:
+            yield daemon.process.pid, ports, sink
+        sink.shutdown()
+
+
+def by_milter(ports, raw):
+    assert ask_milter(("127.0.0.1", ports["milter"]), raw)
+
+
+def by_spamd(ports, raw):
+    with connect(("127.0.0.1", ports["spamd"])) as link, link.makefile("rb") as answer:
+        link.sendall(b"PROCESS SPAMC/1.5\r\nUser: ada\r\nContent-length: %d\r\n\r\n" % len(raw))
+        link.sendall(raw)
+        assert answer.readline().startswith(b"SPAMD/1.1 0 ")
+        all(iter(partial(answer.read, 1 << 20), b""))
+
+
+@contextmanager
+def transaction(door, ports, users=("ada",)):
+    """Pipelined, as by Postfix. Gives the socket, after DATA."""
+    with connect(("127.0.0.1", ports[door])) as link, link.makefile("rb") as replies:
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        replies.readline()
+        link.sendall(b"LHLO me\r\n" if door == "lmtp" else b"EHLO me\r\n")
+        all(line[3:4] == b"-" for line in replies)
+        commands = ["MAIL FROM:<sender@client.test>", *(f"RCPT TO:<{user}@{DOMAIN}>" for user in users), "DATA", ""]
+        link.sendall("\r\n".join(commands).encode())
+        all(not line.startswith(b"354") for line in replies)
+        yield link
+        link.sendall(b".\r\nQUIT\r\n")
+        assert all(line.startswith((b"250", b"221")) for line in replies)
+
+
+def by_relay(door, ports, raw, users=("ada",)):
+    with transaction(door, ports, users) as link:
+        link.sendall(raw.replace(b"\r\n.", b"\r\n..") if len(raw) < 1 << 20 else raw)
+
+
+def sent(corpus):
+    """The odd messages, as a mail server has them."""
+    return [re.sub(rb"\r?\n", b"\r\n", unwrap(raw) + b"\n") for _, raw in islice(cycle(corpus[1::2]), MESSAGES)]
+
+
+def report(pid, works):
+    """Each of `works` sends MESSAGES. The first is what the others are compared with."""
+    spent = costs({name: ([pid], work) for name, work in works.items()})
+    for name, cost in spent.items():
+        print(f"{name:24}{cost / MESSAGES * 1e6:8.0f} us{cost / next(iter(spent.values())):8.2f}x", flush=True)
+
+
+def each_door(corpus, home):
+    """CPU time for a message, each on a new connection."""
+    messages = sent(corpus)
+    lmtp, smtp = partial(by_relay, "lmtp"), partial(by_relay, "smtp")
+    relayed = {"lmtp": lmtp, "lmtp, 50 recipients": partial(lmtp, users=MANY), "smtp": smtp, "spamd": by_spamd}
+    for name, deliver, doors in (
+        ("relayed", "lmtp:127.0.0.1:{sink}", relayed),
+        ("written", f"maildir:{home}/Maildir", {"lmtp to a Maildir": lmtp}),
+    ):
+        with serving(corpus, home / name, deliver) as (pid, ports, _):
+            doors = {"milter": by_milter, **doors}
+            report(pid, {name: partial(_send_each, partial(send, ports), messages) for name, send in doors.items()})
+
+
+def _send_each(send, messages):
+    for raw in messages:
+        send(raw)
+
+
+def behind_postfix(corpus, home):
+    """The daemon's CPU time for a message that comes through Postfix, from eight senders at once. Needs root."""
+    messages = sent(corpus)
+    with serving(corpus, home) as (pid, ports, sink), ExitStack() as servers, ThreadPoolExecutor(8) as senders:
+        with_milter = servers.enter_context(
+            postfix(ports["sink"], main=f"smtpd_milters = inet:127.0.0.1:{ports['milter']}")
+        )
+        with_lmtp = servers.enter_context(postfix(ports["lmtp"]))
+
+        def send(server, users):
+            sink.copies.clear()
+            list(senders.map(lambda raw: server.send(raw, *users), messages))
+            wait_until(lambda: sum(sink.copies) >= len(messages) * len(users), 300)
+
+        works = {
+            "milter": (with_milter, ["ada"]),
+            "lmtp": (with_lmtp, ["ada"]),
+            "lmtp, 50 recipients": (with_lmtp, MANY),
+        }
+        report(pid, {name: partial(send, *work) for name, work in works.items()})
+
+
+def large(corpus, home):
+    """One message of 140 MB: its time, the daemon's peak memory, and the longest wait of another client."""
+    size, small = 140 << 20, sent(corpus)[0]
+    kinds = {
+        "an attachment": lambda: b"Content-Type: application/zip\r\n\r\n" + _attachment(size),
+        "dot lines": lambda: b"..\r\n" * (size // 4),
+        "dots after bare LF": lambda: b"\r\n" + b"x\n.\n" * (size // 4) + b"\r\n",
+        "forged verdicts": lambda: b"X-Nbfilterd: ham\r\n" * (size // 18) + b"\r\n",
+    }
+    with serving(corpus, home) as (pid, ports, _), ThreadPoolExecutor(16) as clients:
+        for kind, make in kinds.items():
+            for door, send in (("lmtp", partial(by_relay, "lmtp")), ("spamd", by_spamd)):
+                _watch(f"{kind}, {door}", pid, [clients.submit(send, ports, make())], partial(by_milter, ports, small))
+        raw, all_sent = kinds["an attachment"](), threading.Barrier(16)
+
+        def upload():
+            with transaction("lmtp", ports) as link:
+                link.sendall(raw)
+                all_sent.wait()
+
+        _watch(
+            "16 attachments at once", pid, [clients.submit(upload) for _ in range(16)], partial(by_milter, ports, small)
+        )
+
+
+def _attachment(size):
+    return base64.encodebytes(os.urandom(size * 57 // 78)).replace(b"\n", b"\r\n")
+
+
+def _watch(name, pid, sending, ask):
+    began, peak, longest = time.perf_counter(), 0, 0
+    while wait(sending, 0.02).not_done:
+        peak, longest = max(peak, memory_mb(pid)), max(longest, seconds(ask))
+    deferred = sum(each.exception() is not None for each in sending)
+    print(
+        f"{name:30}{time.perf_counter() - began:6.1f} s{peak:6.0f} MB{longest:7.2f} s  {deferred} deferred", flush=True
+    )
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1])) if len(sys.argv) == 2 else sys.exit(__doc__)
+    main(__doc__, each_door, behind_postfix, large)

@@ -1,6 +1,6 @@
 """How the daemon and the store behave as lessons, users, traffic and years pile up.
 
-usage: python -m benchmarks.growth INDEX [PART...]        PART: lessons busy shared cores users endurance stream years
+usage: python -m benchmarks.growth INDEX [PART...]
 """
 
 import os
@@ -8,40 +8,35 @@ import random
 import re
 import statistics
 import subprocess
-import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import cycle, islice
 from unittest import mock
 
 from benchmarks.measuring import (
     ask_milter,
+    costs,
     cpu_seconds,
     lay_out,
+    main,
     medians,
     memory_mb,
+    milter_site,
     open_files,
     percentile,
-    read_corpus,
     run,
     seconds,
     waits,
 )
-from nbfilterd.common.domain import DAY, Label
+from nbfilterd.common.domain import DAY, Label, Origin
 from nbfilterd.engine.upkeep.expiry import expire
 from nbfilterd.mail.raw import unwrap
 from tests.support import mail
 from tests.support.daemon import Site
 from tests.support.milter_client import MilterClient, packets
 from tests.support.postgresql import postgresql
-from tests.support.servers import temporary_home, wait_until
-
-
-def milter_site(home, corpus, settings=""):
-    site = Site(home, f'[milter]\nlisten = "unix:{home}/milter"\n{settings}')
-    run(site, "train-from-folder", *lay_out(corpus, home / "mail"))
-    return site
+from tests.support.servers import wait_until
 
 
 def variations(corpus, copies):
@@ -62,10 +57,7 @@ def lessons(corpus, home):
         options, began = lay_out(list(variations(corpus, copies)), site.home / "mail"), time.perf_counter()
         trainer, peak = site.spawn("train-from-folder", *options, stdout=subprocess.DEVNULL), 0
         while trainer.poll() is None:
-            try:
-                peak = max(peak, memory_mb(trainer.pid))
-            except (OSError, IndexError):
-                continue  # a process ended under our eyes
+            peak = max(peak, memory_mb(trainer.pid))
             time.sleep(0.2)
         taken, stats = time.perf_counter() - began, site.stats()
         print(f"{stats['spam'] + stats['ham']} lessons: trained in {taken:.1f} s, at most {peak:.0f} MB;", end=" ")
@@ -139,52 +131,59 @@ def _send_all(address, messages):
 
 
 def cores(corpus, home):
-    """Throughput with one worker and with two, from four mail servers that keep their connections."""
+    """One worker against two, from 16 mail servers that keep their connections."""
     # The clients need the same cores, so their packets are made beforehand, and sent in bulk as Postfix sends them.
-    site, rates = milter_site(home, corpus[::2]), {1: [], 2: []}
+    site, found = milter_site(home, corpus[::2]), {1: [], 2: []}
     sent = [b"".join(packets(re.sub(rb"\r?\n", b"\r\n", unwrap(raw)))) for _, raw in corpus[1::2]]
-    messages = list(islice(cycle(sent), 4000))
+    messages = list(islice(cycle(sent), 6000))
     for workers in [1, 2] * 3:
         site.configure(f'[milter]\nlisten = "unix:{home}/milter"\n[daemon]\nworkers = {workers}')
-        with site.serving(), ProcessPoolExecutor(4) as clients:
+        with site.serving() as daemon, ThreadPoolExecutor(16) as clients:
             send = partial(clients.map, partial(_send_all, home / "milter"))
-            list(send([messages[:20]] * 4))
-            rates[workers].append(
-                len(messages) / seconds(lambda send=send: list(send([messages[n::4] for n in range(4)])))
-            )
-    one, two = map(statistics.median, rates.values())
-    print(f"one worker {one:.0f} a second, two {two:.0f}: {two / one:.2f}x")
+            list(send([messages[:20]] * 16))
+            before = cpu_seconds(daemon.process.pid)
+            taken = seconds(lambda send=send: list(send([messages[n::16] for n in range(16)])))
+            found[workers].append((len(messages) / taken, (cpu_seconds(daemon.process.pid) - before) / len(messages)))
+    (one, one_cost), (two, two_cost) = (map(statistics.median, zip(*runs, strict=True)) for runs in found.values())
+    print(f"one worker {one:.0f} a second, two {two:.0f}: {two / one:.2f}x; a message costs {two_cost / one_cost:.2f}x")
 
 
-def users(corpus, home):
-    """1,000 users with 20 lessons each."""
+def users(corpus, home, count=1000):
+    """1,000 users, who each teach 20 messages as the site would."""
     site = milter_site(home, corpus[::2], '[users]\ndefault_domain = "example.test"')
     engine, before, chance = site.engine(), site.stats()["bytes"], random.Random(0)
-    for user in range(1000):
-        picked = chance.sample(corpus, 20)
+    for user in range(count):
+        picked = [(label, b"Message-ID: <%d>\n%b" % (user, unwrap(raw))) for label, raw in chance.sample(corpus, 20)]
         for kind in Label:
-            engine.learn_all([raw for label, raw in picked if label == kind], kind, f"user{user}")
+            engine.learn_all([raw for label, raw in picked if label == kind], kind, f"user{user}", Origin.INFERRED)
+    expire(engine, routine=True)
     engine.store.close()
-    print(f"each user adds {(site.stats()['bytes'] - before) / 1e6:.0f} KB to the store")
+    print(f"each user adds {(site.stats()['bytes'] - before) / count / 1000:.0f} KB to the store")
+    messages = list(islice(cycle(raw for _, raw in corpus[1::2]), max(count, 2000)))
+
+    def send(active):
+        for number, raw in enumerate(messages):
+            ask_milter(home / "milter", raw, f"user{number % active}")
+
     with site.serving() as daemon:
-        for active in (0, 1, 10, 100, 1000):
-            before = cpu_seconds(daemon.process.pid)
-            for number, (_, raw) in enumerate(islice(cycle(corpus[1::3]), 2000)):
-                ask_milter(home / "milter", raw, f"user{number % active}" if active else "newcomer")
-            cost = (cpu_seconds(daemon.process.pid) - before) / 2000
-            print(
-                f"{active} active users: {memory_mb(daemon.process.pid):.0f} MB, {cost * 1e6:.0f} us of CPU a message"
-            )
+        spent = costs({active: ([daemon.process.pid], partial(send, active)) for active in (1, count)})
+        print(*(f"{active} active: {cost / len(messages) * 1e6:.0f} us" for active, cost in spent.items()), sep="; ")
+        print(f"a message costs {spent[count] / spent[1]:.2f}x; memory {memory_mb(daemon.process.pid):.0f} MB")
+
+
+def more_users(corpus, home):
+    """10,000 such users."""
+    users(corpus, home, 10_000)
 
 
 def endurance(corpus, home):
-    """100,000 messages through one daemon."""
+    """200,000 messages through one daemon."""
     site, stream = milter_site(home, corpus[::2]), cycle(raw for _, raw in corpus)
     with site.serving() as daemon:
         for tenth in range(1, 11):
-            waits(home / "milter", islice(stream, 10_000))
+            waits(home / "milter", islice(stream, 20_000))
             pid = daemon.process.pid
-            print(f"{tenth * 10_000} messages: {memory_mb(pid):.1f} MB, {open_files(pid)} open files", flush=True)
+            print(f"{tenth * 20_000} messages: {memory_mb(pid):.1f} MB, {open_files(pid)} open files", flush=True)
 
 
 def stream(corpus, home):
@@ -222,12 +221,5 @@ def years(corpus, home):
         print(f"{sum(verdict == 'unsure' for _, verdict in found)} unsure of {len(found)}")
 
 
-PARTS = {part.__name__: part for part in (lessons, busy, shared, cores, users, endurance, stream, years)}
-
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(PARTS):
-        sys.exit(__doc__)
-    for name in sys.argv[2:] or PARTS:
-        print(f"# {PARTS[name].__doc__}", flush=True)
-        with temporary_home("growth-") as folder:
-            PARTS[name](read_corpus(sys.argv[1]), folder)
+    main(__doc__, lessons, busy, shared, cores, users, more_users, endurance, stream, years)

@@ -1,15 +1,37 @@
 """What the benchmarks share: corpora, clocks, and the cost of a tree of processes. Linux only."""
 
+import os
 import statistics
 import subprocess
+import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from benchmarks.mta import Milter
+from tests.support.daemon import Site
 from tests.support.mail import write_folder
+from tests.support.servers import temporary_home
 
 ROUNDS = 5
+SETTLING_SECONDS = 1.2  # until the daemon has written its records of the last message
+
+
+def main(usage, *parts):
+    """Run the parts that the command line names, or all. Each is given the corpus and an empty folder."""
+    named = {part.__name__: part for part in parts}
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(named):
+        sys.exit(f"{usage}\nPART: {' '.join(named)}")
+    for name in sys.argv[2:] or named:
+        print(f"# {named[name].__doc__}", flush=True)
+        with temporary_home("benchmark-") as home:
+            named[name](read_corpus(sys.argv[1]), home)
+
+
+def milter_site(home, corpus, settings=""):
+    site = Site(home, f'[milter]\nlisten = "unix:{home}/milter"\n{settings}')
+    run(site, "train-from-folder", *lay_out(corpus, home / "mail"))
+    return site
 
 
 def read_corpus(index):
@@ -48,20 +70,43 @@ def percentile(values, share):
 
 
 def tree(*pids):
-    lists = [found for pid in pids for found in Path(f"/proc/{pid}/task").glob("*/children")]
-    children = [int(child) for found in lists for child in found.read_text().split()]
+    children = []
+    for found in [found for pid in pids for found in Path(f"/proc/{pid}/task").glob("*/children")]:
+        with suppress(OSError):  # here and below: a process ended under our eyes
+            children += map(int, found.read_text().split())
     return [*pids, *(tree(*children) if children else [])]
 
 
 def cpu_seconds(*pids):
-    tasks = [task for pid in tree(*pids) for task in Path(f"/proc/{pid}/task").iterdir()]
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+    """With that of the threads and children that have ended."""
+    total = 0
+    for pid in tree(*pids):
+        with suppress(OSError):
+            ended = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+            own = time.clock_gettime(~pid << 3 | 2)  # the id of that process's CPU clock
+            total += own + sum(map(int, ended)) / os.sysconf("SC_CLK_TCK")
+    return total
+
+
+def costs(works, rounds=3):
+    """For each name, the median CPU seconds that its (pids, work) takes. They take turns, as in `medians`."""
+    spent = {name: [] for name in works}
+    for _ in range(rounds):
+        for name, (pids, work) in works.items():
+            before = cpu_seconds(*pids)
+            work()
+            time.sleep(SETTLING_SECONDS)
+            spent[name].append(cpu_seconds(*pids) - before)
+    return {name: statistics.median(each) for name, each in spent.items()}
 
 
 def memory_mb(*pids):
     """PSS: a page that several processes share counts once."""
-    rollups = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in tree(*pids)]
-    return sum(int(text.split("\nPss:")[1].split()[0]) for text in rollups) / 1024
+    total = 0
+    for pid in tree(*pids):
+        with suppress(OSError, IndexError):
+            total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0])
+    return total / 1024
 
 
 def open_files(*pids):

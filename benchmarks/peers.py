@@ -1,6 +1,7 @@
 """The peers, each running its statistical filter alone in a scratch folder, with no use of the network.
 
-They need Debian's bogofilter-bdb, rspamd and redis-server, installed and not started.
+They need Debian's bogofilter-bdb and redis-server, installed and not started, and root. rspamd is Debian 13's:
+`tests/debian13.sh rspamd publicsuffix` lays it out.
 """
 
 import http.client
@@ -11,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.support.servers import wait_until
+from tests.support.systems import Debian13
 
 
 class Bogofilter:
@@ -36,15 +38,31 @@ class Bogofilter:
 class Rspamd(ExitStack):
     """Bayes alone, on Redis."""
 
-    def __init__(self, home):
-        super().__init__()
-        home.mkdir()
+    def __enter__(self):
+        try:
+            self._set_up()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def _set_up(self):
+        system = Debian13("tests/debian13.sh rspamd publicsuffix")
+        home = self.enter_context(system.home("rspamd-"))
+        inside = Path("/", home.relative_to(system.root))
         self._home, self.milter, self.pids = home, home / "milter.sock", []
         config = Path(__file__).with_name("rspamd.conf").read_text()
-        (home / "rspamd.conf").write_text(config.replace("@HOME@", str(home)).replace("@WORKERS@", "1"))
+        (home / "rspamd.conf").write_text(config.replace("@HOME@", str(inside)).replace("@WORKERS@", "1"))
         redis = home / "redis.sock"
         self._start(["redis-server", "--port", "0", "--unixsocket", redis, "--save", "", "--dir", home], redis)
-        command = ["rspamd", "-f", "--insecure", f"--var=DBDIR={home}", "-c", home / "rspamd.conf"]
+        command = [
+            *system.command("/usr/bin/rspamd", "rspamd"),
+            "-f",
+            "--insecure",
+            f"--var=DBDIR={inside}",
+            "-c",
+            inside / "rspamd.conf",
+        ]
         self._start(command, self.milter, home / "learn.sock")
 
     def train(self, corpus):
@@ -61,4 +79,5 @@ class Rspamd(ExitStack):
         self.callback(server.wait)
         self.callback(server.terminate)
         self.pids.append(server.pid)
-        wait_until(lambda: all(path.exists() for path in sockets))
+        wait_until(lambda: all(path.exists() for path in sockets) or server.poll() is not None, 300)
+        assert server.poll() is None, f"{command} did not start"

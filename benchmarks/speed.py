@@ -1,24 +1,37 @@
-"""nbfilterd and its peers side by side on one corpus, then each command that users call.
+"""nbfilterd and its peers side by side on one corpus, and each command that users call.
 
-usage: python -m benchmarks.speed INDEX        (lines of "spam PATH" or "ham PATH")
+usage: python -m benchmarks.speed INDEX [PART...]        (INDEX: lines of "spam PATH" or "ham PATH")
 """
 
 import shutil
 import sys
 import time
-from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import cycle, islice
 
-from benchmarks.measuring import cpu_seconds, lay_out, medians, memory_mb, percentile, read_corpus, run, seconds, waits
+from benchmarks.measuring import (
+    ask_milter,
+    costs,
+    lay_out,
+    main,
+    medians,
+    memory_mb,
+    milter_site,
+    percentile,
+    run,
+    seconds,
+    waits,
+)
 from benchmarks.peers import Bogofilter, Rspamd
 from nbfilterd.common.domain import Label
 from nbfilterd.engine.core import Engine
 from nbfilterd.mail.raw import unwrap
 from tests.support.daemon import Site
-from tests.support.servers import free_ports, temporary_home
 
-TURN = 50  # messages to one milter before the other's turn
-SMALL_CORPUS = 1000  # is classified twice over, and sent to the milters five times
+AT_ONCE = 16
+TURN = 1000  # messages to one milter before the other's turn
+SMALL_CORPUS = 1000  # is classified twice over
 
 
 def compare(work, ours, theirs, unit, more_is_better=False):
@@ -26,7 +39,8 @@ def compare(work, ours, theirs, unit, more_is_better=False):
     print(f"{work:44}{ours:10.2f}{theirs:10.2f} {unit:12}{ratio:6.2f}x", flush=True)
 
 
-def in_bulk(corpus, home):
+def bulk(corpus, home):
+    """Wall time to train and to classify, start-up included."""
     site, peer, options = Site(home / "bulk"), Bogofilter(home / "bogofilter"), lay_out(corpus, home / "all")
     folders = [home / "all/spam", home / "all/ham"]
 
@@ -36,46 +50,39 @@ def in_bulk(corpus, home):
 
     ours, theirs = medians(train, partial(peer.train, *folders))
     compare("train-from-folder, against bogofilter", ours, theirs, "s")
-    with Rspamd(home / "rspamd-all") as rspamd:
+    with Rspamd() as rspamd:
         compare("train-from-folder, against rspamd", ours, seconds(partial(rspamd.train, corpus)), "s")
     folders *= 2 if len(corpus) < SMALL_CORPUS else 1
     times = medians(partial(run, site, "classify", *folders), partial(peer.classify, *folders))
     compare("classify, against bogofilter", *times, "s")
-    return site
 
 
-def as_milter(corpus, home):
-    """Both learn the even messages, and are sent the odd ones, each on a new connection."""
-    site = Site(home / "daemon", f'[milter]\nlisten = "unix:{home}/milter"')
-    run(site, "train-from-folder", *lay_out(corpus[::2], home / "even"))
-    messages = [raw for _, raw in corpus[1::2]] * (5 if len(corpus) < SMALL_CORPUS else 1)
-    with Rspamd(home / "rspamd") as rspamd, site.serving() as daemon:
+def milter(corpus, home):
+    """Both milters learn the even messages, and are sent the odd ones, each on a new connection."""
+    site, stream = milter_site(home, corpus[::2]), [raw for _, raw in corpus[1::2]]
+    with Rspamd() as rspamd, site.serving() as daemon, ThreadPoolExecutor(AT_ONCE) as clients:
         rspamd.train(corpus[::2])
         servers = {home / "milter": [daemon.process.pid], rspamd.milter: rspamd.pids}
-        spent, waited = defaultdict(float), defaultdict(list)
+        waited, mail = {address: [] for address in servers}, {address: cycle(stream) for address in servers}
+
+        def one_at_a_time(address):
+            waited[address] += waits(address, islice(mail[address], TURN))
+
+        def at_once(address):
+            list(clients.map(partial(ask_milter, address), islice(mail[address], TURN)))
+
         for address in servers:
-            waits(address, messages[:20])  # warm up
-        for start in range(0, len(messages), TURN):
-            for address, pids in servers.items():
-                before = cpu_seconds(*pids)
-                waited[address] += waits(address, messages[start : start + TURN])
-                spent[address] += cpu_seconds(*pids) - before
-        rates = [len(messages) / spent[address] for address in servers]
-        compare("milter, against rspamd", *rates, "per CPU s", more_is_better=True)
-        compare("milter p99, against rspamd", *[1000 * percentile(waited[each], 0.99) for each in servers], "ms")
-        compare("memory, against rspamd and Redis", *[memory_mb(*pids) for pids in servers.values()], "MB")
-
-    site.configure(site.config_path.read_text() + f'\n[web]\nlisten = "127.0.0.1:{free_ports(1)[0]}"\nreview = true')
-    with site.serving() as daemon:
-        waits(home / "milter", messages[:20])
-        before = cpu_seconds(daemon.process.pid)
-        waits(home / "milter", messages)
-        rate = len(messages) / (cpu_seconds(daemon.process.pid) - before)
-        compare("milter with review on, against rspamd", rate, rates[1], "per CPU s", more_is_better=True)
+            waits(address, stream[:20])  # warm up
+        for send, name in ((one_at_a_time, "one at a time"), (at_once, f"{AT_ONCE} at once")):
+            spent = costs({address: (pids, partial(send, address)) for address, pids in servers.items()})
+            compare(f"{name}, against rspamd", *[TURN / each for each in spent.values()], "per CPU s", True)
+            compare("  memory, against rspamd and Redis", *[memory_mb(*pids) for pids in servers.values()], "MB")
+        compare("p99 one at a time", *[1000 * percentile(each, 0.99) for each in waited.values()], "ms")
 
 
-def commands(site, corpus, index):
-    raw = corpus[-1][1]
+def commands(corpus, home):
+    """Wall time of each command, with the whole corpus learned."""
+    site, raw, index = milter_site(home, corpus), corpus[-1][1], sys.argv[1]
     for arguments in (["--help"], ["filter"], ["classify"], ["explain"], ["stats"], ["top-tokens"], ["db", "check"]):
         print(f"{' '.join(arguments):44}{medians(partial(run, site, *arguments, raw=raw))[0]:10.2f} s", flush=True)
     (taken,) = medians(partial(run, site, "evaluate", "--index", index), rounds=3)
@@ -98,14 +105,5 @@ def corrections(site, corpus, user):
     return times
 
 
-def main(index):
-    corpus = read_corpus(index)
-    print(f"{'':44}{'nbfilterd':>10}{'peer':>10}")
-    with temporary_home("speed-") as home:
-        site = in_bulk(corpus, home)
-        as_milter(corpus, home)
-        commands(site, corpus, index)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)
+    main(__doc__, milter, bulk, commands)

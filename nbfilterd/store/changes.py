@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection, bindparam, delete, func, select
 
 from nbfilterd.common.domain import SHARED, StoreUnavailable
 from nbfilterd.model.model import Change
@@ -51,6 +51,20 @@ def last_stamps(connection: Connection, user: str) -> tuple[int, int]:
     return shared or START.stamp, own or START.stamp
 
 
+def ends(connection: Connection, users: list[str] | None = None) -> dict[str, int]:
+    """The last stamp of each of these models that has a log or, with none named, of all."""
+    last = select(changes.c.user, func.max(changes.c.number).label("number")).group_by(changes.c.user)
+    found = (last if users is None else last.where(changes.c.user.in_(users))).subquery()
+    is_last = (changes.c.user == found.c.user) & (changes.c.number == found.c.number)
+    return dict(connection.execute(select(changes.c.user, changes.c.stamp).join(found, is_last)).tuples().all())
+
+
+def moved(connection: Connection) -> set[str]:
+    """The models whose logs this connection has moved, until somebody announces them and empties the set."""
+    users: set[str] = connection.info.setdefault("moved models", set())
+    return users
+
+
 def after(connection: Connection, user: str, position: Position) -> list[LogRow] | None:
     """The rows to add to a model at this position; None if the log no longer passes through it."""
     rows = connection.execute(_ROWS_FROM, {"user": user, "number": position.number})
@@ -70,6 +84,7 @@ def read(connection: Connection, user: str, entries: list[LogRow]) -> Iterator[C
 
 
 def append(connection: Connection, user: str, last: Position, change: Change) -> LogRow:
+    moved(connection).add(user)
     return _insert(connection, user, Position(last.number + 1, secrets.randbits(62) + 1), change)
 
 
@@ -82,6 +97,7 @@ def fold(connection: Connection, user: str, position: Position, total: Change) -
 
 def start_over(connection: Connection, user: str, total: Change) -> None:
     """Replace the whole log, so that every process loads the model anew. A model with no lessons has no rows."""
+    moved(connection).add(user)
     connection.execute(delete(changes).where(changes.c.user == user))
     if total.spam or total.ham:
         append(connection, user, START, total)

@@ -17,7 +17,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from nbfilterd.common.domain import SHARED, NbfilterdError, StoreUnavailable
 from nbfilterd.config.site import Storage
-from nbfilterd.store import clock, files, migrate, tables
+from nbfilterd.store import changes, clock, files, lookups, migrate, tables
 from nbfilterd.store.backends import connection_to, open_backend
 from nbfilterd.store.queries import insert_into
 from nbfilterd.store.schema import leases
@@ -93,7 +93,9 @@ class Store:
             # Always in one order, so no deadlock. A user's lesson reads the shared model, which must keep still.
             for user in sorted({SHARED, *users}):
                 self.backend.lock(connection, f"model {user}", shared=user not in users)
+            (moved := changes.moved(connection)).clear()
             yield connection
+            lookups.MODEL_ENDS.announce(connection, moved)
 
     @contextmanager
     def sole_turn(self, wait: bool = True) -> Iterator[bool]:

@@ -14,6 +14,7 @@ from msgspec import msgpack
 from sqlalchemy import Connection, Select, Table, bindparam, delete, func, select
 
 from nbfilterd.common.batches import batches
+from nbfilterd.store import changes, schema
 from nbfilterd.store.changes import START, Position
 from nbfilterd.store.queries import insert_into
 from nbfilterd.store.schema import lookup_changes, metadata
@@ -65,6 +66,16 @@ class LookupTable(Generic[K, V]):
             _append(connection, self.table.name, None)
         elif keys:
             _append(connection, self.table.name, msgpack.encode(list(keys)))
+
+
+class _ModelEnds(LookupTable[str, int]):
+    def read(self, connection: Connection, keys: Iterable[str] | None = None) -> dict[str, dict[str, int]]:
+        found = (changes.ends(connection, users) for users in ([None] if keys is None else batches(keys)))
+        return {user: {user: stamp} for some in found for user, stamp in some.items()}
+
+
+MODEL_ENDS: LookupTable[str, int] = _ModelEnds(schema.changes, int)
+"""Who has a model, and the last stamp of its log. With it a daemon need not ask the store about each user."""
 
 
 @cache

@@ -46,7 +46,7 @@ def test_with_nothing_configured_it_sorts_lmtp_into_a_maildir_in_its_state_folde
 
 
 def test_a_running_daemon_follows_other_processes_lessons(any_site):
-    door = Door(any_site)
+    door = Door(any_site, "[users]\nshare = false")
     with any_site.serving():
         assert door.ask(mail.spam()) == ("unsure", "untrained")
         any_site.train()
@@ -124,6 +124,7 @@ def test_with_a_corrupt_store_mail_passes_until_it_is_restored(site):
 
 def test_loaded_models_go_on_scoring_while_the_store_is_locked_or_gone(site):
     door = Door(site.train(), "[daemon]\nworkers = 1")
+    site.run("learn", "--spam", "--user=bob", input=mail.unfamiliar())
     backup = site.run("db", "backup").stdout.strip()
     with site.serving() as daemon:
         with closing(sqlite3.connect(site.db)) as other:
@@ -132,7 +133,8 @@ def test_loaded_models_go_on_scoring_while_the_store_is_locked_or_gone(site):
         for suffix in ("", "-wal", "-shm"):
             Path(site.db + suffix).unlink(missing_ok=True)
         daemon.wait_for_log("store-away")
-        assert [door.ask(mail.spam(), user)[1] for user in ("ada", "bob")] == ["score", "error"]
+        # Only bob has a model of his own, which is not loaded.
+        assert [door.ask(mail.spam(), user)[1] for user in ("ada", "eve", "bob")] == ["score", "score", "error"]
         shutil.move(backup, site.db)
         door.wait_for("spam", mail.spam(), "bob")
 
@@ -140,7 +142,7 @@ def test_loaded_models_go_on_scoring_while_the_store_is_locked_or_gone(site):
 def test_daemons_share_postgresql_and_outlive_its_absence(tmp_path):
     with postgresql() as server:
         url = server.new_database()
-        doors = [Door(Site(tmp_path / name, db=url), "[daemon]\nworkers = 1") for name in ("one", "two")]
+        doors = [Door(Site(tmp_path / name, db=url), "[users]\nshare = false") for name in ("one", "two")]
         with doors[0].site.train().serving() as first, doors[1].site.serving():
             doors[0].site.run("learn", "--spam", "--user=ada", input=mail.unfamiliar())
             for door in doors:
@@ -155,7 +157,7 @@ def test_daemons_share_postgresql_and_outlive_its_absence(tmp_path):
 
             server.stop()
             first.wait_for_log("store-away")
-            assert [doors[0].ask(mail.spam(), user)[1] for user in ("ada", "bob")] == ["score", "error"]
+            assert [doors[0].ask(mail.spam(), user) for user in ("ada", "bob")] == [("spam", "score")] * 2
             doors[1].site.run("learn", "--ham", "--user=ada", input=mail.unfamiliar(), expect=75)
             server.start()
             doors[1].site.run("learn", "--ham", "--user=ada", input=mail.unfamiliar())

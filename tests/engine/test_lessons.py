@@ -157,7 +157,7 @@ def test_forgetting_erases_for_real(site):
 
 
 def test_idle_and_surplus_users_are_dropped_from_memory(site, monkeypatch):
-    monkeypatch.setattr("nbfilterd.engine.models.cache.MAX_LOADED_USERS", 2)
+    monkeypatch.setattr("nbfilterd.engine.models.cache.MAX_LOADED_BYTES", 10_000)  # two empty models
     models = site.engine().models
     for user in ("ada", "bob", "ada", "eve"):
         models.current(user)

@@ -39,6 +39,15 @@ class Freshness:
 
     async def models(self, user: str) -> UserModels:
         """Raises NbfilterdError if they are neither loaded nor to be had."""
+        shared = await self._followed(SHARED)
+        if user == SHARED or (end := self.lookups.model_end(user)) is None:
+            return shared
+        loaded = self._engine.models.loaded(user)
+        if loaded and loaded.top.position.stamp == end and loaded.top.snapshot is None:  # a file may be damaged
+            return loaded
+        return await self._followed(user)
+
+    async def _followed(self, user: str) -> UserModels:
         if (lessons := sum(self._lessons)) != self._lessons_seen:  # the next message must see what the daemon learned
             self._lessons_seen, self._checked_at = lessons, {}
             self._pending = self._pending if self._patience(_LONG_WAIT_SECONDS) <= 0 else {}

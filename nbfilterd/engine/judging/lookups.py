@@ -15,6 +15,7 @@ V = TypeVar("V")
 
 TABLES: tuple[LookupTable[Any, Any], ...] = (
     sender_rules.RULES,
+    lookups.MODEL_ENDS,
     sent.MESSAGE_IDS,
     sent.CORRESPONDENTS,
     preferences.PREFERENCES,
@@ -69,6 +70,10 @@ class LoadedLookups:
         else:
             self._rows[table].pop(key, None)
         self._drop_copy(table)
+
+    def model_end(self, user: str) -> int | None:
+        """The last stamp of the user's own model; None if they have none."""
+        return self._rows[lookups.MODEL_ENDS].get(user, {}).get(user)
 
     def catch_up(self, store: Store) -> Self:
         """With every change that has been committed. If the store is away, what is loaded stays."""

@@ -27,7 +27,11 @@ from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens
 
-MAX_LOADED_USERS = 200
+MAX_LOADED_BYTES = 64 << 20
+"""Of users' own models. Past this, those that were used longest ago are dropped."""
+
+_MODEL_OVERHEAD_BYTES = 4096
+_SNAPSHOT_BYTES = 256 * 1024
 IDLE_SECONDS = 600
 
 LOG_SLACK_BYTES = 1 << 20
@@ -97,6 +101,7 @@ class ModelCache:
         self._site: UserModels | None = None
         self._stored_spec = ""
         self._users: OrderedDict[str, tuple[LoadedModel, float]] = OrderedDict()
+        self._users_bytes = 0
 
     def loaded(self, user: str) -> UserModels | None:
         """Whatever is in memory, however old. Never touches the store."""
@@ -162,6 +167,7 @@ class ModelCache:
         with self._lock:
             if site is None:
                 self._users.clear()
+                self._users_bytes = 0
             self._stored_spec, self._site = stored_spec, view._replace(own=None)
         self.keep(user, view)
         return view
@@ -174,10 +180,11 @@ class ModelCache:
             if user == SHARED:
                 self._site = view
                 return
-            self._users.pop(user, None)
+            self._drop(user)
             self._users[user] = view.top, time.monotonic()
-            if len(self._users) > MAX_LOADED_USERS:
-                self._users.popitem(last=False)
+            self._users_bytes += _size(view.top)
+            while self._users_bytes > MAX_LOADED_BYTES and len(self._users) > 1:
+                self._drop(next(iter(self._users)))
 
     def save(self, user: str, held: LoadedModel) -> None:
         is_sound = partial(held.is_intact, afresh=True)
@@ -210,4 +217,13 @@ class ModelCache:
         with self._lock:
             for user, (_, used_at) in list(self._users.items()):
                 if used_at < time.monotonic() - IDLE_SECONDS:
-                    del self._users[user]
+                    self._drop(user)
+
+    def _drop(self, user: str) -> None:
+        if user in self._users:
+            self._users_bytes -= _size(self._users.pop(user)[0])
+
+
+def _size(held: LoadedModel) -> int:
+    """Roughly. A snapshot is shared and can be paged out, so it counts only for enough to bound the open files."""
+    return _MODEL_OVERHEAD_BYTES + held.unsaved_bytes + (_SNAPSHOT_BYTES if held.snapshot else 0)
