@@ -14,6 +14,8 @@ from nbfilterd.mail import authentication
 from nbfilterd.mail.comments import uncommented
 from nbfilterd.mail.links import registered_domain
 from nbfilterd.mail.raw import FIELD_VALUE, header_values
+from nbfilterd.mail.reader import read_excerpt
+from nbfilterd.mail.upstream import filter_seen
 
 _LEAST_MESSAGES = 2
 _FIELDS = re.compile(rb"\n(received|authentication-results)" + FIELD_VALUE, re.IGNORECASE)
@@ -44,6 +46,12 @@ def authentication_hosts(samples: Samples, own_names: Collection[str]) -> list[s
 def count_forged(samples: Samples, hosts: Collection[str], own_names: Collection[str]) -> int:
     """The messages that have results under one of these names which the site did not write."""
     return sum(_has_forgery(sample.header, hosts, own_names) for sample in samples.messages)
+
+
+def upstream_filter(samples: Samples) -> str | None:
+    headers = _inbox_headers(samples)
+    counts = Counter(filter(None, (filter_seen(read_excerpt(header).provenance) for header in headers)))
+    return next((name for name, count in counts.most_common(1) if _is_most(count, headers)), None)
 
 
 def _inbox_headers(samples: Samples) -> list[bytes]:

@@ -68,6 +68,7 @@ def test_it_applies_its_steps_and_takes_them_back(site, mail_server, version, do
         assert "the test ham landed in " in found
         assert b"X-Nbfilterd" in arrives(servers, mail.message("old"), "Trash")
 
+        assert "reload" not in site.run("init", "--dry-run").stdout
         site.run("init", "--undo")
         assert settings(servers) == before
         assert not undo_script(site.config_path).exists()

@@ -33,6 +33,10 @@ def init(site, *headers):
         (LMTP + results("mx.example.test") + OURS + results("relay.sender.test") + THEIRS, "mx.example.test"),
         (LMTP + OURS + results("MX.example.test/4XkQ1r") + THEIRS, "mx.example.test"),
         (LMTP + results("3f9c2ab1") + OURS + THEIRS, "3f9c2ab1"),
+        (
+            results("dkim.example.test") + results("spf.example.test", "spf=pass") + OURS,
+            ["dkim.example.test", "spf.example.test"],
+        ),
         (LMTP + OURS + results("relay.sender.test") + THEIRS, ""),
         (LMTP + OURS + THEIRS + results("mx.example.test"), ""),
     ],
@@ -60,6 +64,20 @@ def test_doctor_notices_a_wrong_name(site):
     init(site, *[results("mx.example.test") + OURS] * 2)
     site.configure(site.config_path.read_text().replace('"mx.example.test"', '"example.test"'))
     assert 'set authentication_host = "mx.example.test"' in site.run("doctor", expect=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("field", "name"),
+    [("X-Spamd-Result: default: False [0.1 / 15.0]\n", "rspamd"), ("X-Spam-Status: No, score=0.1\n", "spamassassin")],
+)
+def test_doctor_notices_an_upstream_filter(site, field, name):
+    init(site, *[field + OURS] * 2, OURS)
+    assert f'set upstream_filter = "{name}"' in site.run("doctor", expect=None).stdout
+    site.configure(site.config_path.read_text().replace("\n[text]\n", f'\n[text]\nupstream_filter = "{name}"\n'))
+    assert "its verdict is heeded" in site.run("doctor", expect=None).stdout
+    for path in (site.home / "mail/ada/cur").iterdir():
+        path.write_bytes(mail.ham())
+    assert "senders can write its fields" in site.run("doctor", expect=None).stdout
 
 
 def test_doctor_finds_a_providers_name_over_imap(site, local_dovecot):

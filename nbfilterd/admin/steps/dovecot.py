@@ -50,6 +50,8 @@ def add_recipe(step: Step, dovecot: Dovecot, name: str, text: str, *checks: str)
         line, main = f"!include_try {target}", shlex.quote(str(dovecot.config_path))
         step.lines.append(f"printf '\\n%s\\n' {shlex.quote(line)} >>{main}")
         step.back.append(f"sed -i --follow-symlinks {shlex.quote(f'/^!include_try .*{name}$/d')} {main}")
+    if not step.lines:  # all is in place
+        return
     # A bad file that is left there would stop the server at its next restart.
     step.lines += [f"{check} || {{ {removal}; false; }}", *checks, dovecot.command("doveadm", "reload")]
     step.back.append(f"{check} && {dovecot.command('doveadm', 'reload')} || true")

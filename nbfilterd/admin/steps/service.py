@@ -2,6 +2,8 @@
 
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from nbfilterd.admin.places import BACKUP_UNIT, PACKAGED_UNITS, SERVICE_GROUP, SHIPPED, SYSTEM_UNITS, UNIT
@@ -21,7 +23,7 @@ def system_service(config: Config, survey: Survey) -> Iterator[Step]:
     step = Step("Start the service" if has_systemd() else "Install the service")
     if not (PACKAGED_UNITS / UNIT).exists():
         step.put_shipped("systemd/sysusers.conf", Path("/etc/sysusers.d/nbfilterd.conf"))
-        step.lines.append("systemd-sysusers nbfilterd.conf")
+        step.lines += ["systemd-sysusers nbfilterd.conf"] * bool(step.lines)
         for unit in sorted(SHIPPED.glob("systemd/nbfilterd*")):
             step.put_shipped(f"systemd/{unit.name}", SYSTEM_UNITS / unit.name)
     for secret in _secrets(config):
@@ -36,9 +38,12 @@ def system_service(config: Config, survey: Survey) -> Iterator[Step]:
     if not has_systemd():
         yield from (step, _by_hand(account))
         return
+    is_running = (installed_unit(UNIT) or {}).get("ActiveState") == "active"
+    if is_running and not step.lines:
+        return
     step.lines += ["systemctl daemon-reload", f"systemctl enable --quiet {_UNITS}", f"systemctl restart {_UNITS}"]
     step.back.append("systemctl daemon-reload")
-    if (installed_unit(UNIT) or {}).get("ActiveState") != "active":  # one that was running may have mail to take
+    if not is_running:  # one that was running may have mail to take
         step.back.insert(0, f"systemctl disable --quiet --now {_UNITS} || true")
     yield step
 
@@ -62,9 +67,15 @@ def _by_hand(account: str) -> Step:
 
 
 def _secrets(config: Config) -> list[Path]:
-    """The files that the service must be let into."""
+    """The files that the service has yet to be let into."""
     files = [login.password_file for login in (*config.imap, config.imap_master) if login and login.password_file]
-    return [*files, *[SYSTEM_CONFIG] * holds_password(config.store.db or "")]
+    return list(filterfalse(_is_open_to_service, [*files, *[SYSTEM_CONFIG] * holds_password(config.store.db or "")]))
+
+
+def _is_open_to_service(path: Path) -> bool:
+    with suppress(OSError, KeyError):
+        return path.group() == SERVICE_GROUP
+    return False
 
 
 def _maildir_drop_in(path: MaildirPath, owner: str | None) -> str:
