@@ -31,6 +31,17 @@ class Keywords(IntFlag):
     NONE = 0
     JUNK = 1
     NOT_JUNK = 2
+    BARE_JUNK = 4  # without the $, as a mail client's own filter also sets it
+    BARE_NOT_JUNK = 8
+
+    @property
+    def as_standard(self) -> "Keywords":
+        """With each bare keyword taken for the one with a $."""
+        return Keywords((self | self >> 2) & (Keywords.JUNK | Keywords.NOT_JUNK))
+
+    def gained_since(self, before: "Keywords") -> "Keywords":
+        """A bare keyword adds nothing to the one with a $."""
+        return Keywords(self & ~(before | before << 2))
 
 
 class Placement(NamedTuple):

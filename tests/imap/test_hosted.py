@@ -67,6 +67,17 @@ def test_a_command_waits_out_a_short_throttle(box, proxy, command, refusal):
     assert is_all_done(box)
 
 
+def test_day_one_is_made_up_for_when_the_server_gives_mail_again(new_box):
+    new_box.append("Junk", spam())
+    with ImapProxy(new_box.server.imap_port) as proxy:
+        new_box.configure(port=proxy.port)
+        proxy.refused, proxy.refusal = "UID FETCH", UNFAMILIAR[0]
+        new_box.sort()
+        proxy.refused = None
+        new_box.sort()
+    assert new_box.learned(found=spam()) == {"found": "spam inferred"}
+
+
 def test_a_copy_that_cannot_be_read_is_not_made_again(box):
     box.deliver(spam())
     with ImapProxy(box.server.imap_port, ["MOVE"]) as proxy:
@@ -123,6 +134,7 @@ def test_an_idle_account_keeps_to_its_budget_and_misses_nothing(box, proxy, monk
     add_folders(box)
     box.sort()
     box.move(ham(0), "INBOX", "Folder 3")
+    box.append("Folder 5", ham(1))
     engine, clock, real, times = box.site.engine(), [0.0], time.monotonic, []
     monkeypatch.setattr(time, "monotonic", lambda: real() + clock[0])
     with connected(engine.config.account(box.user)) as client:
@@ -150,7 +162,9 @@ def test_an_idle_account_keeps_to_its_budget_and_misses_nothing(box, proxy, monk
         with box.holding(spam(1), "Junk") as (user, uid):
             user.copy(uid, "Folder 9")
         box.flag(ham(0), "Folder 3", add=["$Junk"])
+        box.flag(ham(1), "Folder 5", add=[r"\Seen"])
         for _ in range(100):
             look_and_wait()
-    learned = box.learned(moved=spam(0), copied=spam(1), marked=ham(0))
+    learned = box.learned(moved=spam(0), copied=spam(1), marked=ham(0), read=ham(1))
+    assert learned.pop("read") == "ham inferred"
     assert learned == {"moved": "ham correction", "copied": "ham correction", "marked": "spam correction"}

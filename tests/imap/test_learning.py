@@ -79,7 +79,7 @@ def test_junk_keywords(box, hidden):
         box.sort()
         box.flag(mail["marked"], "INBOX", add=["$Junk"])
         box.flag(mail["routine"], "INBOX", add=["$NotJunk"])
-        box.flag(mail["cleared"], "Junk", add=["NonJunk"])
+        box.flag(mail["cleared"], "Junk", add=["$NotJunk"])
         box.flag(mail["ours"], "Junk", add=["$Junk"])
         box.sort()
         assert box.learned(**mail) == {"marked": SPAM, "cleared": HAM}
@@ -88,6 +88,51 @@ def test_junk_keywords(box, hidden):
             box.move(mail["ours"], source, target)
             box.sort()
     assert box.learned(**mail) == {"marked": HAM, "cleared": HAM, "ours": HAM}
+
+
+@pytest.mark.parametrize("hidden", [[], ["CONDSTORE", "QRESYNC"]])
+def test_a_bare_keyword_is_a_correction_only_on_mail_that_was_read(box, hidden):
+    mail = {"marked": ham(), "cleared": spam(), "confirmed": ham(2), "guessed": ham(1), "passed": spam(1)}
+    with ImapProxy(box.server.imap_port, hidden) as proxy:
+        box.configure(port=proxy.port)
+        box.deliver(*mail.values())
+        box.append("INBOX", ham(3), flags=["Junk"])
+        box.sort()
+        box.flag(mail["guessed"], "INBOX", add=["Junk"])
+        box.flag(mail["confirmed"], "INBOX", add=["Junk"])
+        box.flag(mail["passed"], "Junk", add=["NonJunk"])
+        box.sort()
+        box.flag(mail["guessed"], "INBOX", add=[r"\Seen"])
+        box.flag(mail["passed"], "Junk", add=[r"\Seen"])
+        box.sort()
+        box.move(mail["guessed"], "INBOX", "Archive")
+        box.sort()
+        assert box.learned() == {}
+        box.flag(mail["confirmed"], "INBOX", add=["$Junk"])
+        box.flag(mail["marked"], "INBOX", add=[r"\Seen", "Junk"])
+        box.flag(mail["cleared"], "Junk", add=[r"\Seen", "NonJunk"])
+        box.sort()
+    assert box.learned(**mail) == {"marked": SPAM, "cleared": HAM, "confirmed": SPAM}
+
+
+@pytest.mark.parametrize("hidden", [[], ["CONDSTORE", "QRESYNC"]])
+def test_mail_that_is_read_flagged_or_answered_is_ham_until_it_is_junked(box, hidden):
+    mail = {name: ham(number) for number, name in enumerate(["read", "flagged", "answered", "unread", "filed"])}
+    with ImapProxy(box.server.imap_port, hidden) as proxy:
+        box.configure(port=proxy.port)
+        box.deliver(*list(mail.values())[:-1], spam(), unfamiliar())
+        box.append("Lists", mail["filed"])
+        box.sort()
+        for name, flag in [("read", r"\Seen"), ("flagged", r"\Flagged"), ("answered", r"\Answered")]:
+            box.flag(mail[name], "INBOX", add=[flag])
+        box.flag(mail["filed"], "Lists", add=[r"\Seen", "NonJunk"])
+        box.flag(spam(), "Junk", add=[r"\Seen"])
+        box.flag(unfamiliar(), "Unsure", add=[r"\Seen"])
+        box.sort()
+        assert box.learned(**mail) == dict.fromkeys(["read", "flagged", "answered", "filed"], "ham inferred")
+        box.move(mail["read"], "INBOX", "Junk")
+        box.sort()
+    assert box.learned(**mail)["read"] == SPAM
 
 
 def test_mail_first_seen_in_spam_is_a_guess_unless_we_filed_it(box):
@@ -113,7 +158,7 @@ def test_day_one_learns_once_from_the_newest_spam_and_read_mail(new_box):
     for folder in ("Trash", "Sent"):
         box.append(folder, ham(4), flags=[r"\Seen"])
     box.sort()
-    box.flag(ham(2), "INBOX", add=[r"\Seen"])
+    box.flag(ham(0), "INBOX", add=["$Label1"])
     box.sort()
     learned = box.learned(s1=spam(1), s2=spam(2), h1=ham(1), h3=ham(3))
     assert learned == {"s1": "spam inferred", "s2": "spam inferred", "h1": "ham inferred", "h3": "ham inferred"}

@@ -53,16 +53,19 @@ def test_all_users_teach_over_few_connections_and_nothing_is_sorted(server, trai
     ada.append("Junk", spam(0))
     ada.append("INBOX", ham(0), flags=[r"\Seen"])
     bob.deliver(ham(1))
+    cy.deliver(ham(2))
     absent.append("Junk", spam(2))
     with ImapProxy(server.imap_port) as proxy:
         keys = 'users_file = "users"\nrescan_seconds = 0.2\nconnections = 2'
         trained.configure(f'[users]\nopted_out = ["{absent.user}"]\n{table(proxy.port, keys)}')
         with trained.serving():
-            wait_until(lambda: len(proxy.sent("LOGOUT")) > 8)
+            wait_until(lambda: len(proxy.sent("LOGOUT")) > 12)
             assert ada.learned(junk=spam(0), read=ham(0)) == {"junk": "spam inferred", "read": "ham inferred"}
             cy.deliver(spam(1))
             bob.move(ham(1), "INBOX", "Junk")
             assert wait_until(lambda: bob.learned(moved=ham(1))) == {"moved": "spam correction"}
+            cy.flag(ham(2), "INBOX", add=[r"\Seen"])
+            assert wait_until(lambda: cy.learned(read=ham(2))) == {"read": "ham inferred"}
             assert trained.stats()["accounts"] == {"master/127.0.0.1": "watching"}
         assert not proxy.sent("SELECT|CREATE|UID (MOVE|COPY|STORE)")
         assert proxy.most_connections <= 3  # it may see a login before it has seen the last one's end
@@ -76,9 +79,9 @@ def test_a_delivery_brings_the_next_look_forward(server, trained, boxes):
     with ImapProxy(server.imap_port) as proxy:
         trained.configure(f"{door}\n{table(proxy.port, keys)}")
         with trained.serving(), smtplib.LMTP("127.0.0.1", port, local_hostname="client.test") as lmtp:
-            wait_until(lambda: len(proxy.sent("LOGOUT")) == len(boxes))
+            wait_until(lambda: len(proxy.sent("LOGOUT")) == 2 * len(boxes))  # with no spam, each was put off once
             lmtp.sendmail("sender@example.test", ada.user, ham().decode())
-            wait_until(lambda: len(proxy.sent("LOGOUT")) > len(boxes))
+            wait_until(lambda: len(proxy.sent("LOGOUT")) > 2 * len(boxes))
             ada.move(ham(), "INBOX", "Junk")
             assert wait_until(lambda: ada.learned(moved=ham())) == {"moved": "spam correction"}
 
@@ -169,6 +172,13 @@ def test_day_one_leaves_connections_for_moves():
     assert [bool(plan.begin(1)) for _ in range(3)] == [True, True, False]
     plan.note_activity(known, 2)
     assert plan.begin(3) == known
+
+
+def test_a_first_look_that_is_put_off_comes_after_the_others():
+    plan = Schedule(1, 60)
+    plan.set_logins("abc")
+    plan.put_off(first := plan.begin(0))
+    assert list(run(plan, 0, 1))[-1] == first
 
 
 def test_broken_mailboxes_hold_up_no_other_and_an_outage_is_caught_up_with():

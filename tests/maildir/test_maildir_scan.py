@@ -54,6 +54,24 @@ def test_leaving_spam_for_these_teaches_nothing(box, name):
     assert box.look() == {}
 
 
+def test_a_bare_keyword_is_a_correction_only_on_mail_that_was_read(box):
+    paths = [box.put("", ham(0)), box.put(".Unsure", spam(0, STAMP.format("unsure"))), box.put("", ham(1), "a")]
+    read = [box.put("", ham(2)), box.put(".Junk", spam(1, STAMP.format("spam")))]
+    for directory in ("", ".Unsure", ".Junk"):
+        (box.path / directory / "dovecot-keywords").write_text("0 Junk\n1 NonJunk\n2 $Junk\n")
+
+    def set_flags(paths, *flags):
+        return [path.rename(f"{str(path).partition(':')[0]}:2,{each}") for path, each in zip(paths, flags, strict=True)]
+
+    assert box.look() == {}
+    for flags in (("a", "b", "a"), ("Sa", "Sb", "Sa")):
+        paths = set_flags(paths, *flags)
+        assert box.look() == {}
+    set_flags([paths[0], *read], "Sac", "Sa", "Sb")
+    spam_lessons = dict.fromkeys((identity(ham(0)), identity(ham(2))), "spam correction")
+    assert box.look() == {**spam_lessons, identity(spam(1)): "ham correction"}
+
+
 def test_renamed_folders_teach_nothing(box):
     box.put(".Junk", spam(0, STAMP.format("spam")))
     box.put(".Lists", ham())

@@ -19,7 +19,7 @@ from nbfilterd.doors.imap.layout import INBOX, Folder, Layout
 from nbfilterd.doors.imap.progress import Cursor, Progress, explain
 from nbfilterd.engine.placements import Keywords
 from nbfilterd.engine.placements.rule import NEW_MAIL_SLACK_SECONDS, Event, Sighting, key_of, keywords_among
-from nbfilterd.engine.placements.tracker import first_look_size
+from nbfilterd.engine.placements.tracker import MAX_KEPT, first_look_size
 from nbfilterd.mail.stamp import stamped_verdict
 
 MAX_NEW_FOLDER_MESSAGES = 2000
@@ -28,6 +28,10 @@ MAX_NEW_FOLDER_MESSAGES = 2000
 NOT_JUNK_UIDS = 5000
 """$NotJunk is followed on this many of a folder's newest UIDs, as some clients set it on everything."""
 
+MAX_UNTOUCHED = 2000
+"""So many of a folder's newest unread messages are followed until they are read."""
+
+_UNTOUCHED = ("UNSEEN", "UNFLAGGED", "UNANSWERED")
 _STATUSES_PER_LOOK = 6  # where each takes a command
 _LOOKS_PER_FLAG_CHECK = 3  # on those servers, as both together would pass the budget
 _DOUBTFUL_SILENCE_SECONDS = 90 * DAY
@@ -96,22 +100,23 @@ class Follower:
             return []
         return [uid for uid in self._client.since(cursor.next_uid) if uid < status.next_uid]
 
-    def newly_flagged(self, name: str, cursor: Cursor, status: FolderStatus) -> tuple[list[int], Cursor]:
-        """In the open folder: the messages that have gained a junk keyword, and the cursor once they are dealt with."""
+    def flag_changes(self, name: str, cursor: Cursor, status: FolderStatus) -> tuple[dict[Event, list[int]], Cursor]:
+        """In the open folder: what has gained a junk keyword or been read, and the cursor once that is dealt with."""
         is_due = status.modseq != cursor.modseq or status.size != cursor.size or self.are_flags_due(name)
         self._checked.add(name)
         self._client.stirred.discard(name)
+        advanced = structs.replace(cursor, size=status.size, modseq=status.modseq)
         if cursor.role in (Role.SENT, Role.TRASH) or not is_due:
-            return [], structs.replace(cursor, size=status.size, modseq=status.modseq)
-        having: dict[Keywords, set[int]] = {Keywords.JUNK: set(), Keywords.NOT_JUNK: set()}
-        for keyword in having:
-            if flags := [flag for flag in status.flags if keywords_among([flag]) is keyword]:
-                lowest = max(1, cursor.next_uid - NOT_JUNK_UIDS) if keyword is Keywords.NOT_JUNK else 1
-                found = self._client.find("UID", f"{lowest}:*", *_any_keyword(flags))
-                having[keyword].update(uid for uid in found if lowest <= uid < status.next_uid)
-        junk, not_junk = map(frozenset, having.values())
-        gained = sorted((junk - cursor.junk) | (not_junk - cursor.not_junk))
-        return gained, structs.replace(cursor, size=status.size, modseq=status.modseq, junk=junk, not_junk=not_junk)
+            return {}, advanced
+        having = [self._having(keyword, cursor, status) for keyword in Keywords]
+        advanced.junk, advanced.not_junk, advanced.bare_junk, advanced.bare_not_junk = having
+        flagged: set[int] = set()
+        for keyword, uids in advanced.keywords.items():
+            flagged |= uids - cursor.keywords[keyword] - cursor.keywords[keyword.as_standard]
+        if cursor.untouched:
+            advanced.untouched &= set(self._client.find("UID", f"{min(cursor.untouched)}:*", *_UNTOUCHED))
+        read = sorted(cursor.untouched - advanced.untouched - flagged)[-MAX_KEPT:]  # or gone, which a fetch will show
+        return {Event.FLAGGED: sorted(flagged), Event.READ: read}, advanced
 
     def sightings(self, name: str, uids: Iterable[int], event: Event | None = None) -> list[Sighting[Spot]]:
         """In the open folder. Mail that is flagged as deleted is as good as gone."""
@@ -127,6 +132,9 @@ class Follower:
                     horizon = max(horizon, min(last_look, progress.unnoted_before))
                 seen = sighting((name, cursor.validity, message.uid), cursor.role, how, message)
                 found.append(seen._replace(is_old=message.received < horizon))
+        if cursor.role.broad is Role.ORDINARY and event is None:
+            untouched = (seen.handle[2] for seen in found if not (seen.is_read or seen.is_flagged))
+            cursor.untouched = frozenset(sorted(cursor.untouched.union(untouched))[-MAX_UNTOUCHED:])
         return found
 
     def load(self, spots: list[Spot]) -> Iterator[tuple[Spot, bytes]]:
@@ -149,8 +157,14 @@ class Follower:
             progress.unnoted_before = progress.looked_at
         cursor = Cursor(folder.role, status.validity, status.next_uid, listed_below=status.next_uid, listed_as=event)
         return structs.replace(
-            self.newly_flagged(folder.name, cursor, status)[1], next_uid=min([*uids, status.next_uid])
+            self.flag_changes(folder.name, cursor, status)[1], next_uid=min([*uids, status.next_uid])
         )
+
+    def _having(self, keyword: Keywords, cursor: Cursor, status: FolderStatus) -> frozenset[int]:
+        flags = [flag for flag in status.flags if keywords_among([flag]) is keyword]
+        lowest = max(1, cursor.next_uid - NOT_JUNK_UIDS) if keyword.as_standard is Keywords.NOT_JUNK else 1
+        found = self._client.find("UID", f"{lowest}:*", *_any_keyword(flags)) if flags else ()
+        return frozenset(uid for uid in found if lowest <= uid < status.next_uid)
 
     def _readable(self) -> list[str]:
         return [name for name, folder in self._layout.folders.items() if folder.role not in (Role.INBOX, Role.IGNORED)]

@@ -14,12 +14,12 @@ from msgspec import msgpack
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Role
 from nbfilterd.config.mailboxes import ImapAccount
-from nbfilterd.doors.imap.client import ImapClient
+from nbfilterd.doors.imap.client import FolderStatus, ImapClient
 from nbfilterd.doors.imap.faults import Refused, Spot
 from nbfilterd.doors.imap.follow import Follower
 from nbfilterd.doors.imap.gmail import Archiving
 from nbfilterd.doors.imap.layout import INBOX, Folder, Layout, decoded
-from nbfilterd.doors.imap.progress import Progress
+from nbfilterd.doors.imap.progress import Cursor, Progress
 from nbfilterd.doors.imap.spots import located, still_there
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.deliveries.whereabouts import Whereabouts
@@ -43,11 +43,12 @@ class Observer:
         self._engine, self._client, self._check_in = engine, client, check_in
         self.user = engine.config.users.name(account.name)
         self._whereabouts = partial(Whereabouts, engine, self.user, account.name)
-        self._noted: dict[str, object] = {}  # each folder's state when its departures were last noted
         self._noted_folders: set[str] = set()
         self.layout = Layout(client, account.folders or engine.config.folders)
         self._mark = Mark(engine, self.user, f"imap progress {account.name.lower()}", Progress)
         self.progress = self._mark.load() or Progress(looked_at=int(time.time()))
+        # Each folder's state when its departures were last noted.
+        self._noted = {name: _state_of(cursor) for name, cursor in self.progress.cursors.items()}
         self._saved = self._state(), self.progress.looked_at
         self._openings_when_done: int | None = None  # tells that the inbox has stayed open since it had no news
         self._has_looked = False
@@ -69,6 +70,10 @@ class Observer:
         while was_busy and not should_stop() and self._look(everywhere=False):
             pass
         return was_busy
+
+    def has_spam(self) -> bool:
+        names = [name for name, folder in self.layout.folders.items() if folder.role is Role.SPAM]
+        return any(status.size for status in self._client.statuses(names).values())
 
     def note_sent_mail(self) -> None:
         """`catch_up` does this too."""
@@ -153,10 +158,10 @@ class Observer:
         if follower.is_renumbered(folder.name, status):
             follower.reshape()
             return True
-        if self._noted.get(folder.name) != status:
+        if self._noted.get(folder.name) != _state_of(status):
             whereabouts.note_departures(decoded(folder.name), partial(still_there, self._client))
             self._archiving.note_departures(folder.name)
-            self._noted[folder.name] = status
+            self._noted[folder.name] = _state_of(status)
         cursor = self.progress.cursors[folder.name]
         waiting = follower.new_uids(folder.name, status)
         count = len(waiting) if folder.role is Role.SENT else MESSAGES_PER_STEP
@@ -166,12 +171,13 @@ class Observer:
             cursor.next_uid = later[0] if later else status.next_uid
 
         if self._read(folder, waiting[:count], tracker, advance) and not later:
-            flagged, advanced = follower.newly_flagged(folder.name, cursor, status)
-            for batch in batches(flagged, MESSAGES_PER_STEP):
-                self._check_in()
-                tracker.report(follower.sightings(folder.name, batch, Event.FLAGGED))
+            changes, advanced = follower.flag_changes(folder.name, cursor, status)
+            for event, uids in changes.items():
+                for batch in batches(uids, MESSAGES_PER_STEP):
+                    self._check_in()
+                    tracker.report(follower.sightings(folder.name, batch, event))
+                waiting += uids
             self.progress.cursors[folder.name] = advanced
-            waiting += flagged
         if waiting:
             self._save()
         return bool(waiting)
@@ -201,6 +207,8 @@ class Observer:
                         self._check_in()
                         found += self.follower.sightings(name, batch)
                     cursor.next_uid = cursor.listed_below
+                    if self.layout.settings.first_lessons:  # for what the server would not give, and may later
+                        cursor.listed_as = Event.SAMPLED
         self._note_arrivals(found)
         self.tracker().report_day_one(found)
         self.progress.is_day_one = False
@@ -235,3 +243,7 @@ class Observer:
         self._note_unfetched()
         self._mark.save(self.progress, filings)
         self._saved = self._state(), self.progress.looked_at
+
+
+def _state_of(folder: Cursor | FolderStatus) -> object:
+    return folder.validity, folder.next_uid, folder.modseq, folder.size

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from nbfilterd.common.domain import Role, Verdict
-from nbfilterd.engine.placements import Key
+from nbfilterd.engine.placements import Key, Keywords
 from nbfilterd.engine.placements.rule import Event
 
 Trace = tuple[int, bytes]
@@ -24,6 +24,13 @@ class Cursor(Struct, array_like=True):
     listed_as: Event = Event.FOUND
     unfetched: frozenset[int] = frozenset()  # below next_uid, but the server would not give them
     traces: dict[int, Trace] = {}  # by UID, in Gmail's spam and unsure folders
+    bare_junk: frozenset[int] = frozenset()
+    bare_not_junk: frozenset[int] = frozenset()
+    untouched: frozenset[int] = frozenset()  # last seen neither read, flagged nor answered
+
+    @property
+    def keywords(self) -> dict[Keywords, frozenset[int]]:
+        return dict(zip(Keywords, (self.junk, self.not_junk, self.bare_junk, self.bare_not_junk), strict=True))
 
     def event(self, uid: int) -> Event:
         return self.listed_as if uid < self.listed_below else Event.ARRIVED

@@ -29,7 +29,7 @@ from nbfilterd.mailbox.maildir.files import MessageFile, UnreadableFile
 MAX_ARRIVALS = 5000
 """Of more messages than this in one folder at once, as in a migration, only the newest are read."""
 
-_KINDS = (Keywords.NONE, Keywords.JUNK, Keywords.NOT_JUNK)
+_KINDS = (Keywords.NONE, *Keywords)
 _UNTOUCHED = 0x80808080  # seeds a further checksum, unlike any name's, for mail not yet read, flagged or answered
 _is_untouched = frozenset("SFR").isdisjoint
 
@@ -118,17 +118,16 @@ class Scan:
                 continue
             keywords = Keywords(sum({letters[flag] for flag in flags if flag in letters})) if letters else Keywords.NONE
             current.add(checksum := _checksum(unique))
-            with_keywords = {_checksum(unique, keyword) for keyword in keywords} if keywords else None
             if checksum not in known:
                 arrived[entry] = keywords
-            elif with_keywords and not with_keywords <= known:
+            elif keywords and keywords.gained_since(_keywords_of(unique, known)):
                 flagged.append((entry, Event.FLAGGED, keywords))
             elif holds_kept_mail and not _is_untouched(flags) and _checksum(unique, _UNTOUCHED) in known:
                 read.append(entry)
             if holds_kept_mail and _is_untouched(flags):
                 current.add(_checksum(unique, _UNTOUCHED))
-            if with_keywords:
-                current |= with_keywords
+            if keywords:
+                current.update(_checksum(unique, keyword) for keyword in keywords)
         most = first_look_size(folder.role, self._settings) if event is Event.FOUND else MAX_ARRIVALS
         newest = files.newest(self._maildir, arrived, most) if len(arrived) > most else arrived
         for entry in files.newest(self._maildir, read, MAX_KEPT):
@@ -177,6 +176,10 @@ def _history(last: _Folder | None, folder: _Folder, departed: list[_Folder]) -> 
     if last.role is not folder.role:
         return None, Event.FOUND
     return last, Event.ARRIVED if last.inode == folder.inode else Event.RELISTED
+
+
+def _keywords_of(unique: str, checksums: set[int]) -> Keywords:
+    return Keywords(sum(keyword for keyword in Keywords if _checksum(unique, keyword) in checksums))
 
 
 def _checksum(unique: str, kind: int = Keywords.NONE) -> int:

@@ -20,8 +20,10 @@ NEW_MAIL_SLACK_SECONDS = 6 * 3600
 """Mail that the server received this long before our last look is old. The slack is for wrong clocks."""
 
 _KEYWORDS = {
-    **dict.fromkeys(("$junk", "junk"), Keywords.JUNK),
-    **dict.fromkeys(("$notjunk", "notjunk", "nonjunk"), Keywords.NOT_JUNK),
+    "$junk": Keywords.JUNK,
+    "$notjunk": Keywords.NOT_JUNK,
+    "junk": Keywords.BARE_JUNK,
+    **dict.fromkeys(("notjunk", "nonjunk"), Keywords.BARE_NOT_JUNK),
 }
 
 
@@ -47,6 +49,10 @@ class Sighting(NamedTuple, Generic[Handle]):
     is_read: bool = False
     is_flagged: bool = False  # or answered
     is_old: bool = False
+
+    @property
+    def is_marked_junk(self) -> bool:
+        return Keywords.JUNK in self.keywords.as_standard
 
 
 class Teaching(NamedTuple):
@@ -76,7 +82,7 @@ def keywords_among(flags: Iterable[str]) -> Keywords:
 
 def is_new_mail(last: Placement | None, seen: Sighting[Handle]) -> bool:
     """Whether to sort it. Anything that the user may have had a hand in stays."""
-    is_untouched = not (seen.is_read or seen.is_flagged or seen.is_old or Keywords.JUNK in seen.keywords)
+    is_untouched = not (seen.is_read or seen.is_flagged or seen.is_old or seen.is_marked_junk)
     was_never_moved = last is None or (seen.event is Event.RELISTED and last.bound_for is not None)
     return (
         seen.role is Role.INBOX and seen.event in (Event.ARRIVED, Event.RELISTED) and is_untouched and was_never_moved
@@ -86,15 +92,17 @@ def is_new_mail(last: Placement | None, seen: Sighting[Handle]) -> bool:
 def may_sort_existing(last: Placement | None, seen: Sighting[Handle]) -> bool:
     """Whether to sort it when asked for all that the inbox holds, old and read mail too."""
     was_placed = last is not None and (last.placer is Placer.USER or last.bound_for or last.role is not Role.ORDINARY)
-    return not was_placed and not seen.is_flagged and Keywords.JUNK not in seen.keywords
+    return not was_placed and not seen.is_flagged and not seen.is_marked_junk
 
 
 def suggested_label(seen: Sighting[Handle]) -> Label | None:
     """What a message's place suggests, with nothing known of how it got there. Our own verdict suggests nothing."""
     if seen.stamped is Verdict.SPAM or seen.role is Role.TRASH:
         return None
-    if seen.role is Role.SPAM or seen.keywords is Keywords.JUNK:
-        return None if Keywords.NOT_JUNK in seen.keywords else Label.SPAM
+    if seen.role is Role.SPAM:
+        return None if Keywords.NOT_JUNK in seen.keywords.as_standard else Label.SPAM
+    if seen.is_marked_junk and Keywords.NOT_JUNK not in seen.keywords:
+        return Label.SPAM if Keywords.JUNK in seen.keywords else None
     is_read = seen.is_read or seen.event is Event.READ  # a flag that was there from the start may be a rule's
     return Label.HAM if is_read and seen.role.broad is Role.ORDINARY else None
 
@@ -111,6 +119,8 @@ def decide(last: Placement | None, known: Teaching | None, seen: Sighting[Handle
     if label is None and seen.event in (Event.ARRIVED, Event.FLAGGED):
         label = _keyword_label(last, placement, known, seen)
     placement = placement._replace(keywords=seen.keywords)
+    if label is None and seen.event is Event.FLAGGED:  # it may have been read at the same time
+        return Decision(placement, _kept(placement, known, seen))
     if label is None and (seen.event is not Event.ARRIVED or last.placer is Placer.HELD):
         return Decision(placement)
     if label is None:
@@ -130,9 +140,9 @@ def _first_sight(known: Teaching | None, seen: Sighting[Handle], unsure_role: Ro
     role = seen.role.broad
     # A stamp is believed only where the message's place bears it out, so a forged one can never lead to a lesson.
     is_ours = (
-        (seen.stamped is Verdict.SPAM and (role is Role.SPAM or Keywords.JUNK in seen.keywords))
+        (seen.stamped is Verdict.SPAM and (role is Role.SPAM or seen.is_marked_junk))
         or (seen.stamped is Verdict.UNSURE and role is unsure_role and role is not Role.ORDINARY)
-        or (seen.stamped is Verdict.HAM and role is Role.ORDINARY and Keywords.JUNK not in seen.keywords)
+        or (seen.stamped is Verdict.HAM and role is Role.ORDINARY and not seen.is_marked_junk)
     )
     placement = Placement(role, Placer.FILTER, seen.stamped) if is_ours else Placement(role)
     placement = placement._replace(keywords=seen.keywords)
@@ -176,7 +186,9 @@ def _after_move(last: Placement, seen: Sighting[Handle]) -> tuple[Placement, Lab
 
 
 def _keyword_label(last: Placement, now: Placement, known: Teaching | None, seen: Sighting[Handle]) -> Label | None:
-    gained = Keywords(seen.keywords & ~last.keywords)
+    new = seen.keywords.gained_since(last.keywords)
+    # Clients' own filters set the bare keywords, on mail that nobody has read yet.
+    gained = new & (Keywords.JUNK | Keywords.NOT_JUNK) or (new.as_standard if seen.is_read else Keywords.NONE)
     known_as = known.label if known else None
     if gained is Keywords.JUNK:
         is_in_spam = Role.SPAM in (now.role, seen.role.broad)

@@ -25,6 +25,7 @@ class _Turn:
     looked_at: float = -math.inf
     active_at: float = -math.inf
     retry_seconds: float = 0.0
+    is_put_off: bool = False
 
 
 class Schedule:
@@ -71,9 +72,19 @@ class Schedule:
         # A first look may be day one, which is long, so half of the connections are kept for those who move mail.
         unseen = [login for login, turn in free.items() if turn.looked_at == -math.inf]
         if unseen and sum(self._in_hand.values()) < max(1, self._connections // 2):
-            self._in_hand[first := max(unseen, key=lambda login: free[login].active_at)] = True
+            self._in_hand[first := max(unseen, key=lambda each: (not free[each].is_put_off, free[each].active_at))] = (
+                True
+            )
             return first
         return None
+
+    def may_put_off(self, login: str) -> bool:
+        return self._in_hand[login] and not self._turns[login].is_put_off
+
+    def put_off(self, login: str) -> None:
+        """In place of `end`: this first look is to be made again, after all the others."""
+        del self._in_hand[login]
+        self._turns.get(login, _Turn()).is_put_off = True
 
     def end(self, login: str, now: float, was_active: bool | None) -> None:
         """None: the look failed."""

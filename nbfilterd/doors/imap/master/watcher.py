@@ -24,6 +24,8 @@ _TICK_SECONDS = 0.2
 _PLAN_SECONDS = 1.0
 _USERS_SECONDS = 10.0
 
+_Outcome = bool | Exception | None  # whether the look found anything, or its fault, or None if it was put off
+
 
 class MasterWatcher(threading.Thread):
     def __init__(self, settings: ImapMaster, service: Service, shutdown: Shutdown) -> None:
@@ -33,7 +35,7 @@ class MasterWatcher(threading.Thread):
         self._state = StateReporter(settings.name, SHARED, self._lease)
         self._schedule = Schedule(settings.connections, settings.rescan_seconds)
         self._arrivals = Arrivals(service.engine)
-        self._ended: SimpleQueue[tuple[str, bool | Exception]] = SimpleQueue()
+        self._ended: SimpleQueue[tuple[str, _Outcome]] = SimpleQueue()
         self._users: dict[str, str] = {}  # by login
         self._complaints: dict[str, str] = {}
         self._outage = self._unlisted = Activity.WATCHING, ""
@@ -46,7 +48,8 @@ class MasterWatcher(threading.Thread):
                 if time.monotonic() >= self._plan_at:
                     self._plan()
                 while self._has_lease and (login := self._schedule.begin(time.monotonic())):
-                    threading.Thread(target=self._look, args=(login,), name=f"imap {login}", daemon=True).start()
+                    arguments = login, self._schedule.may_put_off(login)
+                    threading.Thread(target=self._look, args=arguments, name=f"imap {login}", daemon=True).start()
             self.has_begun = self.has_begun or self._schedule.has_seen_all or self._schedule.is_outage
             with suppress(Empty):
                 self._note_end(*self._ended.get(timeout=_TICK_SECONDS))
@@ -77,19 +80,25 @@ class MasterWatcher(threading.Thread):
         self._unlisted = diagnose(self._settings, fault) if fault else (Activity.WATCHING, "")
         self._schedule.set_logins(self._users)
 
-    def _look(self, login: str) -> None:
+    def _look(self, login: str, may_put_off: bool) -> None:
+        outcome: _Outcome = None
         try:
             engine, account = self._service.engine, self._settings.account(login)
             with connected(account) as client:
                 observer = Observer(account, engine, client, self._check_in)
-                observer.begin()
-                finish_refiling(engine, account, client)
-                was_active = observer.catch_up(self._shutdown.asked.is_set)
-            self._ended.put((login, was_active))
+                # Until the model knows spam, it cannot tell which of the mail that others keep is not ham.
+                if not (may_put_off and observer.progress.is_day_one) or observer.has_spam():
+                    observer.begin()
+                    finish_refiling(engine, account, client)
+                    outcome = observer.catch_up(self._shutdown.asked.is_set)
         except Exception as fault:
-            self._ended.put((login, fault))
+            outcome = fault
+        self._ended.put((login, outcome))
 
-    def _note_end(self, login: str, outcome: bool | Exception) -> None:
+    def _note_end(self, login: str, outcome: _Outcome) -> None:
+        if outcome is None:
+            self._schedule.put_off(login)
+            return
         if isinstance(outcome, bool):
             self._complaints.pop(login, None)
         self._schedule.end(login, time.monotonic(), outcome if isinstance(outcome, bool) else None)
