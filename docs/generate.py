@@ -21,7 +21,8 @@ time above a million seconds, counts as that much. [config/config.toml](../confi
 a commented example."""
 COMMANDS_INTRODUCTION = """\
 The exit status is 0 when the command worked, whatever the verdict; 1 for a fault that you can mend; 2 for a wrong
-command line; and 75 when the store cannot be reached now, so that the same command can be tried again."""
+command line; 70 for a fault that was not foreseen; and 75 when the store cannot be reached now, so that the same
+command can be tried again."""
 
 
 def _inside(annotation):

@@ -10,7 +10,7 @@ import click
 
 from nbfilterd.cli.app import App
 from nbfilterd.common.domain import NbfilterdError, StoreUnavailable
-from nbfilterd.common.log import printable
+from nbfilterd.common.log import cause, printable
 
 COMMANDS = {
     "init": ("init", "Write a config, and set up the service and the mail servers."),
@@ -93,4 +93,12 @@ def main() -> None:
     # Our vectors are short, so BLAS threads only cost start-up time; and collecting during imports finds nothing.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()
-    cli()
+    try:
+        cli()
+    except Exception as fault:  # such as a row that somebody has edited by hand
+        import traceback
+
+        where = traceback.extract_tb(fault.__traceback__)[-1]
+        said = f"{cause(fault)} ({Path(where.filename).name}:{where.lineno}); `nbfilterd db check` looks for damage"
+        click.echo(f"nbfilterd: unexpected {printable(said)}", err=True)
+        raise SystemExit(os.EX_SOFTWARE) from None

@@ -17,6 +17,7 @@ from sqlalchemy.exc import IntegrityError
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Label, NbfilterdError, Origin, Role, Verdict
 from nbfilterd.mail.excerpt import Excerpt
+from nbfilterd.senders.listing import Action
 from nbfilterd.store import migrate, reviews, schema, tables
 from nbfilterd.store.placements import Placer
 from nbfilterd.store.schema import changes, settings
@@ -27,7 +28,7 @@ FORMAT, VERSION = "nbfilterd-export", 2
 _REVISION_OF_VERSION_1 = "0003"
 _ROWS_AT_ONCE = 200
 _LAST_MOMENT = 1e11
-_WORDS = {"label": Label, "origin": Origin, "placer": Placer, "verdict": Verdict} | dict.fromkeys(
+_WORDS = {"label": Label, "origin": Origin, "action": Action, "placer": Placer, "verdict": Verdict} | dict.fromkeys(
     ("role", "former_role", "bound_for"), Role
 )
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, or_, select, update
 
 from nbfilterd.common.batches import batches
-from nbfilterd.common.domain import SHARED, Role
+from nbfilterd.common.domain import DAY, SHARED, Role
 from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import move_requests
 from nbfilterd.store.stays import Mover
@@ -41,12 +41,12 @@ def find(connection: Connection, user: str, identities: Iterable[bytes]) -> dict
 
 def due_users(connection: Connection, now: float) -> list[str]:
     """Those with a move that has not failed yet come first."""
-    query = select(move_requests.c.user).where(move_requests.c.due_at <= now).group_by(move_requests.c.user)
+    query = select(move_requests.c.user).where(_is_due(now)).group_by(move_requests.c.user)
     return list(connection.execute(query.order_by(func.min(func.length(move_requests.c.cause)))).scalars())
 
 
 def due(connection: Connection, user: str, now: float, most: int) -> list[MoveRequest]:
-    query = _ALL.where(move_requests.c.due_at <= now).order_by(move_requests.c.due_at).limit(most)
+    query = _ALL.where(_is_due(now)).order_by(move_requests.c.due_at).limit(most)
     return [_request(row) for row in connection.execute(query, {"of_user": user})]
 
 
@@ -67,6 +67,11 @@ def finish(connection: Connection, user: str, requests: Sequence[MoveRequest]) -
 def postpone(connection: Connection, user: str, requests: Sequence[MoveRequest]) -> None:
     if rows := [{**_names(user, each), "due_at": each.due_at, "cause": each.cause} for each in requests]:
         connection.execute(update(move_requests).where(*_THIS_ONE), rows)
+
+
+def _is_due(now: float) -> ColumnElement[bool]:
+    """No move is put off for a day, so a later one was dated by a clock that was ahead."""
+    return or_(move_requests.c.due_at <= now, move_requests.c.due_at > now + DAY)
 
 
 def _names(user: str, request: MoveRequest) -> dict[str, object]:

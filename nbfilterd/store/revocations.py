@@ -1,11 +1,11 @@
 """Sign-ins that were ended before their time. Only hashes are kept, so erasing a user brings none of theirs back."""
 
-import time
 from collections.abc import Sequence
 from hashlib import blake2b
 
 from sqlalchemy import Connection, delete, select
 
+from nbfilterd.store import clock
 from nbfilterd.store.queries import insert_into
 from nbfilterd.store.schema import revocations
 
@@ -20,7 +20,7 @@ def counts(connection: Connection, names: Sequence[str]) -> list[int]:
 
 def add(connection: Connection, name: str, until: float | None = None) -> None:
     """`until` is when what it names expires anyway."""
-    connection.execute(delete(revocations).where(revocations.c.until < time.time()))
+    connection.execute(delete(revocations).where(revocations.c.until < clock.ago(connection, clock.LEAP_SECONDS)))
     statement = insert_into(connection, revocations).values(digest=_digest(name), times=1, until=until)
     again = {"times": revocations.c.times + 1}
     connection.execute(statement.on_conflict_do_update(index_elements=["digest"], set_=again))

@@ -1,6 +1,7 @@
 """A `~`, a huge number or a bad row gets one clear line, or the answer that was meant."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -88,3 +89,11 @@ def test_a_damaged_mark_counts_as_none(engine):
         marks.save(connection, "ada", "imap state ada", ["not", "a", "state"])
         assert marks.account_states(connection) == []
         assert marks.load(connection, "ada", "imap state ada", marks.AccountState) is None
+
+
+def test_a_row_that_was_edited_by_hand_is_one_line(site):
+    with site.train(count=2).engine().store.writing() as connection:
+        connection.exec_driver_sql("UPDATE lessons SET label = 'eggs'")
+    process = site.spawn("history", stderr=subprocess.PIPE, text=True)
+    (line,) = process.communicate()[1].splitlines()
+    assert (process.returncode, "eggs" in line) == (70, True)

@@ -135,6 +135,8 @@ def test_loaded_models_go_on_scoring_while_the_store_is_locked_or_gone(site):
         daemon.wait_for_log("store-away")
         # Only bob has a model of his own, which is not loaded.
         assert [door.ask(mail.spam(), user)[1] for user in ("ada", "eve", "bob")] == ["score", "score", "error"]
+        site.run("learn", "--spam", input=mail.spam(), expect=75)
+        assert not Path(site.db).exists()
         shutil.move(backup, site.db)
         door.wait_for("spam", mail.spam(), "bob")
 

@@ -8,7 +8,6 @@ import pytest
 
 from nbfilterd.common.domain import Role
 from nbfilterd.doors.maildir.refiling import opened
-from nbfilterd.engine.placements.tracker import note_filing
 from nbfilterd.mail.identity import identity
 from tests.support.mail import ham, spam
 from tests.support.maildir_box import STAMP, Box
@@ -116,13 +115,6 @@ def test_one_delivery_into_two_folders_is_no_move(box):
     for directory in (".Junk", ".Backup"):
         box.put(directory, spam(0, STAMP.format("spam")))
     assert box.look() == {}
-
-
-def test_a_rescue_before_the_first_look_counts_if_we_filed_the_message(site):
-    box, filed = Box(site), spam(0, STAMP.format("spam"))
-    note_filing(box.engine, "ada", filed, Role.SPAM)
-    box.put("", filed)
-    assert box.look() == {identity(filed): "ham correction"}
 
 
 def test_sent_mail_keeps_replies_out_of_spam(box, site):

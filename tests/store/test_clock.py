@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from nbfilterd.common.domain import DAY, Label, Origin
+from nbfilterd.common.domain import DAY, Label, Origin, Role
+from nbfilterd.engine.deliveries import moves
 from nbfilterd.engine.placements.lease import Lease
 from nbfilterd.engine.upkeep.expiry import expire
-from nbfilterd.store import lessons
+from nbfilterd.store import lessons, revocations
+from nbfilterd.store.stays import Mover
 from tests.support import mail
 
 YEARS = 3 * 366 * DAY
@@ -97,3 +99,16 @@ def test_a_lease_taken_under_a_fast_clock_does_not_last_for_years(engine, set_cl
     set_clock(0)
     Lease(engine, "ada").take()
     assert not engine.store.lease("imap ada", "another", 45)
+
+
+def test_a_fast_clock_neither_puts_off_a_move_for_years_nor_revives_a_session(engine, set_clock):
+    with engine.store.writing() as connection:
+        revocations.add(connection, "ended", until=time.time() + DAY)
+    set_clock(YEARS)
+    with engine.store.writing() as connection:
+        revocations.add(connection, "another")
+        moves.ask(connection, "ada", [b"message"], Role.SPAM, Mover.PAGE)
+    set_clock(0)
+    assert moves.due_users(engine) == ["ada"]
+    with engine.store.reading() as connection:
+        assert revocations.counts(connection, ["ended"]) == [1]

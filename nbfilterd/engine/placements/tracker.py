@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Generic
 
@@ -32,7 +31,6 @@ from nbfilterd.engine.placements.rule import (
 )
 from nbfilterd.mail.probe import is_probe
 from nbfilterd.mail.raw import header_values
-from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.mailbox.folders import path_of, role_of
 from nbfilterd.store import clock, lessons, placements
 from nbfilterd.store.placements import Key, Placement, Placer
@@ -225,14 +223,6 @@ class MoveTracker(Generic[Handle]):
         self, last: Mapping[Key, Placement], known: Mapping[bytes, Teaching], seen: Sighting[Handle]
     ) -> Decision:
         return decide(last.get(seen.key), known.get(seen.key.identity), seen, self._unsure_role)
-
-
-def note_filing(engine: Engine, user: str, stamped: bytes, role: Role) -> None:
-    """For a door that files mail itself, so that a move made before any watcher has looked still counts."""
-    key = key_of(stamped)
-    with suppress(StoreUnavailable), engine.store.writing() as connection:
-        if key not in placements.find(connection, user, [key.identity]):
-            placements.save(connection, user, {key: Placement(role, Placer.FILTER, stamped_verdict(stamped))})
 
 
 def is_being_filed(engine: Engine, user: str, raw: bytes) -> bool:
