@@ -11,7 +11,8 @@ STAMP = "X-Nbfilterd: {}; score=0.5000; robinson=0.5000; reason=score\n"
 
 class Box:
     def __init__(self, site, user="ada"):
-        self.engine, self.path, self._numbers = site.engine(), site.home / "mail" / user, itertools.count()
+        self.engine, self.path = site.engine(), site.home / "mail" / user
+        self._numbers = itertools.count(1_700_000_000)  # names start with a time, which the scan's checksums rely on
         self.user = user
         self.folder("")
 
