@@ -12,6 +12,7 @@ from tests.support.servers import require
 
 MDBOX = {"2.3": "mail_location = mdbox:~/mdbox", "2.4": "mail_driver = mdbox; mail_path = ~/mdbox"}
 MAILBOXES = {"Junk": r"\Junk", "Müll": r"\Junk", "Weg": r"\Trash"}
+APART = "[users]\nshare = false"  # the tests share a daemon, and teach it opposite things
 STAMP = "X-Nbfilterd: {}; score=0.5000; robinson=0.5000; reason=score{}\n"
 
 
@@ -30,7 +31,7 @@ def reporting(dovecot_version):
 @pytest.fixture(scope="module")
 def served(reporting, tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("imapsieve")).train()
-    site.configure(f'[spamd]\nlisten = "unix:{reporting.recipes}/spamd.sock"\nmode = "0666"')
+    site.configure(f'[spamd]\nlisten = "unix:{reporting.recipes}/spamd.sock"\nmode = "0666"\n{APART}')
     with site.serving():
         yield site
 
@@ -111,7 +112,7 @@ def test_keywords_teach(box, junk, not_junk):
 
 
 def test_our_own_imap_doors_move_teaches_nothing(box, served):
-    served.configure(f"[folders]\nfirst_lessons = 0\nspam = 'Junk'\n{box.account()}")
+    served.configure(f"{APART}\n[folders]\nfirst_lessons = 0\nspam = 'Junk'\n{box.account()}")
     box.sort()
     box.deliver(spam())
     box.sort()

@@ -18,9 +18,9 @@ from nbfilterd.config.mailboxes import ImapServer
 from nbfilterd.doors import imap
 from nbfilterd.doors.imap import oauth
 from nbfilterd.doors.imap.connect import is_password
-from tests.support.dovecot import PASSWORD, dovecot
+from tests.support.dovecot import PASSWORD, SYSTEMS, dovecot
 from tests.support.imap_proxy import ImapProxy
-from tests.support.servers import free_ports, temporary_home
+from tests.support.servers import free_ports
 
 
 class Provider(BaseHTTPRequestHandler):
@@ -58,20 +58,25 @@ class Provider(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(scope="module")
-def secure():
-    with temporary_home("tls-") as home, ThreadingHTTPServer(("127.0.0.1", 0), Provider) as provider:
+def secure(dovecot_version):
+    with SYSTEMS[dovecot_version].home("tls-") as home, ThreadingHTTPServer(("127.0.0.1", 0), Provider) as provider:
         threading.Thread(target=provider.serve_forever, args=(0.05,), daemon=True).start()
         authority, url, (tls_port,) = trustme.CA(), f"http://127.0.0.1:{provider.server_port}", free_ports(1)
         authority.cert_pem.write_to_path(home / "ca.pem")
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(home / "key.pem")
         (home / "oauth").write_text(f"tokeninfo_url = {url}/info?token=\nusername_attribute = email\n")
         (home / "users").write_text('odd:{PLAIN}pä "ß\\ word\n')
-        settings = f"""ssl = yes; ssl_cert = <{home}/key.pem; ssl_key = <{home}/key.pem
-            service imap-login {{; inet_listener imaps {{; address = 127.0.0.1; port = {tls_port}; }}; }}
-            auth_mechanisms = plain login xoauth2 oauthbearer
-            passdb {{; driver = passwd-file; args = {home}/users; mechanisms = plain login; }}
-            passdb {{; driver = oauth2; args = {home}/oauth; mechanisms = xoauth2 oauthbearer; }}"""
-        with dovecot(extra=settings) as server:
+        of_version = {
+            "2.3": f"""ssl_cert = <{home}/key.pem; ssl_key = <{home}/key.pem
+                passdb {{; driver = passwd-file; args = {home}/users; mechanisms = plain login; }}
+                passdb {{; driver = oauth2; args = {home}/oauth; mechanisms = xoauth2 oauthbearer; }}""",
+            "2.4": f"""ssl_server_cert_file = {home}/key.pem; ssl_server_key_file = {home}/key.pem
+                passdb passwd-file {{; passwd_file_path = {home}/users; }}
+                oauth2 {{; introspection_mode = auth; !include {home}/oauth; }}""",
+        }
+        settings = f"""ssl = yes; auth_mechanisms = plain login xoauth2 oauthbearer; {of_version[dovecot_version]}
+            service imap-login {{; inet_listener imaps {{; port = {tls_port}; }}; }}"""
+        with dovecot(version=dovecot_version, extra=settings) as server:
             server.tls_port, server.ca_file, server.provider = tls_port, home / "ca.pem", url
             yield server
         provider.shutdown()

@@ -167,8 +167,11 @@ def test_a_message_that_the_server_cannot_read_stops_no_other(box):
 @pytest.mark.parametrize(
     ("prefix", "separator", "made"), [("INBOX.", ".", "INBOX.Tri.À vérifier"), ("", "/", "Tri/À vérifier")]
 )
-def test_folders_are_made_under_any_prefix_and_separator(trained, prefix, separator, made):
-    with dovecot(prefix=prefix, separator=separator) as server, closing(Mailbox(server, trained)) as box:
+def test_folders_are_made_under_any_prefix_and_separator(dovecot_version, trained, prefix, separator, made):
+    with (
+        dovecot(version=dovecot_version, prefix=prefix, separator=separator) as server,
+        closing(Mailbox(server, trained)) as box,
+    ):
         box.configure('[folders]\nunsure = "Tri/À vérifier"\nham = \'Good "mail"\'')
         box.sort()
         box.deliver(spam(), ham(), unfamiliar())
