@@ -1,5 +1,6 @@
 #!/bin/sh
-# Lay out Debian 13 in a folder, for the tests that run its servers through chroot. Needs root. Mounts and starts nothing.
+# Lay out Debian 13 in a folder, for the tests that run its servers through chroot. Needs root.
+# It leaves nothing mounted or running.
 #
 #   tests/debian13.sh                  Dovecot 2.4, for `make test`
 #   tests/debian13.sh --mail-servers   also Exim, Sendmail and Cyrus, for `make test-mail-servers`

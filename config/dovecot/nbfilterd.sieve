@@ -6,12 +6,15 @@ if anyof (not header :matches "X-Nbfilterd" "spam;*", header :contains "X-Nbfilt
     stop;
 }
 
-# Only where Dovecot's folder names start with "INBOX." or "INBOX/" is the inbox also found under that prefix.
+# Sieve cannot ask for the namespace prefix, but folders are found under it, and most often the inbox too.
+# Looking for the inbox makes it, if this is the user's first message.
 set "prefix" "";
-if mailboxexists "INBOX.INBOX" {
-    set "prefix" "INBOX.";
-} elsif mailboxexists "INBOX/INBOX" {
-    set "prefix" "INBOX/";
+if allof (mailboxexists "INBOX", not mailboxexists "Trash", not mailboxexists "Sent") {
+    if anyof (mailboxexists "INBOX.INBOX", mailboxexists "INBOX.Trash", mailboxexists "INBOX.Sent") {
+        set "prefix" "INBOX.";
+    } elsif anyof (mailboxexists "INBOX/INBOX", mailboxexists "INBOX/Trash", mailboxexists "INBOX/Sent") {
+        set "prefix" "INBOX/";
+    }
 }
 
 # The folder that [folders] names. Mail that the filter never saw may bear a forged name, so nothing goes into Sent or
@@ -22,6 +25,9 @@ if header :regex "X-Nbfilterd" "; folder=(.{1,100})$" {
     if string :matches "${dotted}" "*/*" { set "dotted" "${1}.${2}"; }
     if string :matches "${dotted}" "*/*" { set "dotted" "${1}.${2}"; }
 
+    if ihave "special-use" {
+        if specialuse_exists "${prefix}${named}" "\\Sent" { stop; }
+    }
     if string :comparator "i;ascii-casemap" :regex "${named}" "^INBOX$|(^|[./])(Sent|Drafts)( |[./]|$)" {
         stop;
     } elsif mailboxexists "${prefix}${named}" {

@@ -212,17 +212,22 @@ def test_expired_placements_cause_no_move_and_no_lesson(box):
     assert (box.where(spam(0)), box.learned()) == (["INBOX"], {})
 
 
-def test_all_mail_and_other_namespaces_are_never_opened(trained):
+def test_all_mail_and_other_namespaces_are_never_opened(dovecot_version, trained):
+    place = {"2.3": "location = maildir:~/gone", "2.4": "mail_path = ~/gone"}[dovecot_version]
     extra = r"""namespace inbox {; mailbox Everything {; auto = create; special_use = \All; }; }
-        namespace lazy {; prefix = Gone.; separator = .; location = maildir:~/gone; }"""
-    with dovecot(extra=extra) as server, ImapProxy(server.imap_port) as proxy, closing(Mailbox(server, trained)) as box:
+        namespace lazy {; prefix = Gone.; separator = .; PLACE; }""".replace("PLACE", place)
+    with (
+        dovecot(version=dovecot_version, extra=extra) as server,
+        ImapProxy(server.imap_port) as proxy,
+        closing(Mailbox(server, trained)) as box,
+    ):
         box.configure(port=proxy.port)
         box.append("Everything", ham(), flags=[r"\Seen"])
         box.sort()
         box.deliver(spam())
         box.sort()
-        box.append("Gone.INBOX", spam(1))
-        box.move(spam(), "Junk", "Gone.INBOX")
+        box.append("Gone.Old", spam(1))
+        box.move(spam(), "Junk", "Gone.Old")
         box.sort()
         assert not proxy.sent(".*(Everything|Gone)")
         assert box.learned() == {}

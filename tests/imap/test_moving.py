@@ -74,10 +74,13 @@ def test_a_refused_move_waits_and_gives_way_to_the_user(box):
     assert box.learned() == {}
 
 
-def test_a_full_mailbox_keeps_its_one_copy(trained):
-    quota = "mail_plugins = quota; plugin {; quota = count:all; quota_vsizes = yes; quota_rule = *:messages=2; }"
+def test_a_full_mailbox_keeps_its_one_copy(dovecot_version, trained):
+    quota = {
+        "2.3": "mail_plugins = quota; plugin {; quota = count:all; quota_vsizes = yes; quota_rule = *:messages=2; }",
+        "2.4": "mail_plugins = quota; quota all {; message_count = 2; }",
+    }
     with (
-        dovecot(extra=quota) as server,
+        dovecot(version=dovecot_version, extra=quota) as server,
         ImapProxy(server.imap_port, ["MOVE"]) as proxy,
         closing(Mailbox(server, trained)) as box,
     ):

@@ -35,7 +35,7 @@ def server(dovecot_version):
     """What the users' rules send out is written to a file."""
     sendmail = "; sendmail_path = /bin/sh -c cat>>HOME/mail/sent"
     extra = OWN_SCRIPTS[dovecot_version] + sendmail
-    with dovecot_with_recipe(dovecot_version, mailboxes={"Müll": r"\Junk"}, extra=extra) as server:
+    with dovecot_with_recipe(dovecot_version, mailboxes={"Müll": r"\Junk", "Raus": r"\Sent"}, extra=extra) as server:
         yield server
         assert "Error" not in server.log()
 
@@ -113,6 +113,26 @@ def test_missing_folders_are_made_and_subscribed(bare):
         assert {name for _, _, name in client.list_sub_folders()} == set(made)
 
 
+@pytest.mark.parametrize(
+    ("settings", "mailboxes"),
+    [
+        (
+            {
+                "2.3": "mail_location = sdbox:~/box:LAYOUT=index",
+                "2.4": "mail_driver = sdbox; mailbox_list_layout = index",
+            },
+            {},
+        ),
+        ({"2.3": "mail_plugins = listescape", "2.4": "mailbox_list_storage_escape_char = ^"}, {"Trash": r"\Trash"}),
+    ],
+    ids=["index", "escaped"],
+)
+def test_the_prefix_is_found_at_a_first_delivery_however_folders_are_stored(dovecot_version, settings, mailboxes):
+    with dovecot_with_recipe(dovecot_version, extra=settings, prefix="INBOX.", mailboxes=mailboxes) as server:
+        deliver(server, "new", "spam")
+        assert filed(server, "new") == {"INBOX.Spam": "spam"}
+
+
 @pytest.mark.parametrize("name", ["Junk E-mail", "Courrier indésirable"])
 def test_no_second_spam_folder_is_made(bare, name):
     user = new_user(bare, bare.name(name))
@@ -140,7 +160,7 @@ def test_the_configs_folders_are_obeyed(bare, folders, expected):
 def test_a_forged_folder_name_does_little(server):
     user = new_user(server, "Sent")
     with smtplib.LMTP("127.0.0.1", server.lmtp_port, local_hostname="client.test") as lmtp:
-        for name in ("Sent", "Drafts", "../../up", "Deep/Down", "One", "Two", "Three"):
+        for name in ("Sent", "Raus", "Drafts", "../../up", "Deep/Down", "One", "Two", "Three"):
             stamp = f"X-Nbfilterd: unsure; score=0.5; robinson=0.5; reason=score; folder={name}\r\n"
             lmtp.sendmail("", user, message("forged", extra=stamp.encode()))
     assert set(filed(server, user)) == {"INBOX", "Unsure", "One"}
