@@ -50,7 +50,8 @@ def count_forged(samples: Samples, hosts: Collection[str], own_names: Collection
 
 def upstream_filter(samples: Samples) -> str | None:
     headers = _inbox_headers(samples)
-    counts = Counter(filter(None, (filter_seen(read_excerpt(header).provenance) for header in headers)))
+    marks = filter(None, (read_excerpt(header).provenance for header in headers))
+    counts = Counter(filter(None, map(filter_seen, marks)))
     return next((name for name, count in counts.most_common(1) if _is_most(count, headers)), None)
 
 
