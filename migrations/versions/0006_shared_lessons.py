@@ -1,7 +1,7 @@
 """A lesson stays its teacher's, and says which models it feeds. Every model remains the sum of the same lessons."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, false
+from sqlalchemy import BigInteger, Boolean, Column, Double, false
 
 revision = "0006"
 down_revision = "0005"
@@ -18,6 +18,7 @@ def upgrade() -> None:
     for table in ("lessons", "replaced"):
         for flag in ("in_own", "in_shared", "is_trusted", "is_contrary"):
             op.add_column(table, Column(flag, Boolean, nullable=False, server_default=false()))
+        op.add_column(table, Column("first_rank", Double))
         op.execute(
             f"""UPDATE {table} SET in_own = ("user" <> ''), in_shared = ("user" = ''), is_trusted = ("user" = '')"""
         )
@@ -32,4 +33,6 @@ def upgrade() -> None:
     for table in ("lessons", "replaced"):
         op.execute(f"ALTER TABLE {table} DROP COLUMN teacher")
     op.create_index("lessons_by_message", "lessons", ["identity"])
-    op.create_index("shared_lessons_by_time", "lessons", ["in_shared", "learned_at", "label", "origin", "user"])
+    op.create_index(
+        "shared_lessons_by_time", "lessons", ["in_shared", "learned_at", "label", "origin", "user", "first_rank"]
+    )

@@ -65,7 +65,8 @@ class Scoring(Section, frozen=True):
         bool, Meta(description="Only add X-Nbfilterd: remove no other filter's flag, and move nothing.")
     ] = False
     ham_cutoff: Annotated[
-        Probability | None, Meta(description="A score at or below this is ham. Unset: the scorer's own default.")
+        Probability | None,
+        Meta(description="A score at or below this is ham. Unset: the scorer's own, which may follow your results."),
     ] = None
     spam_cutoff: Annotated[
         Probability | None, Meta(description="A score at or above this is spam. Unset: the scorer's own default.")

@@ -28,6 +28,7 @@ class Lesson(NamedTuple):
     in_shared: bool = False
     is_trusted: bool = False  # the administrator's or a trusted user's, so the shared model does not doubt it
     is_contrary: bool = False  # the shared model was sure of the opposite
+    first_rank: float | None = None  # the log odds that the shared model gave it just before
     own_coefficient: int | None = None
     shared_coefficient: int | None = None
 
@@ -109,6 +110,13 @@ def recent_claims(connection: Connection, user: str, most: int) -> list[Lesson]:
     """The user's newest lessons but for mail that they merely kept, oldest first."""
     is_claim = or_(lessons.c.label == Label.SPAM, lessons.c.origin != Origin.INFERRED)
     return list(map(_lesson, connection.execute(_NEWEST_FIRST.where(_taught_by(user), is_claim).limit(most))))[::-1]
+
+
+def close_calls(connection: Connection, band: float, most: int) -> list[tuple[float, Label]]:
+    """Of the shared model's newer lessons, the first ranks that lie within `band` of 0, with their labels."""
+    newer = select(lessons.c.first_rank, lessons.c.label).where(_IS_SHARED).order_by(lessons.c.learned_at.desc())
+    rows = connection.execute(newer.limit(5 * most))
+    return [(rank, Label(label)) for rank, label in rows if rank is not None and abs(rank) < band][:most]
 
 
 def shared_by(connection: Connection, user: str) -> Counter[tuple[Label, bool]]:

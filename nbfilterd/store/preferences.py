@@ -7,6 +7,7 @@ from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import preferences
 
 UNSURE_FOLDER = "unsure folder"
+HAM_CUTOFF = "ham cutoff"  # the site's, which its lessons choose
 
 PREFERENCES = LookupTable[str, str](preferences, str, ("value",))
 

@@ -3,15 +3,18 @@
 Times are seconds since the epoch. A table with a `user` column is emptied of that user by `forget --all`.
 """
 
+from typing import Any
+
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, false
 
 metadata = MetaData()
 
 
-def _flags() -> list[Column[bool]]:
+def _routing() -> list[Column[Any]]:
     """Of a lesson; store/lessons.py says what they mean."""
     names = ("in_own", "in_shared", "is_trusted", "is_contrary")
-    return [Column(name, Boolean, nullable=False, server_default=false()) for name in names]
+    flags = [Column(name, Boolean, nullable=False, server_default=false()) for name in names]
+    return [*flags, Column("first_rank", Double)]
 
 
 settings = Table(
@@ -29,13 +32,13 @@ lessons = Table(
     Column("label", Text, nullable=False),
     Column("origin", Text, nullable=False),
     Column("learned_at", Double, nullable=False),
-    *_flags(),
+    *_routing(),
     Column("own_coefficient", BigInteger),
     Column("shared_coefficient", BigInteger),
     Column("excerpt", LargeBinary, nullable=False),
     Index("lessons_by_time", "user", "learned_at", "label", "origin"),
     Index("lessons_by_message", "identity"),
-    Index("shared_lessons_by_time", "in_shared", "learned_at", "label", "origin", "user"),
+    Index("shared_lessons_by_time", "in_shared", "learned_at", "label", "origin", "user", "first_rank"),
 )
 
 # A model's token counts and weights are the sum of its rows here. Each transaction that teaches adds one.
@@ -58,7 +61,7 @@ replaced = Table(
     Column("learned_at", Double, primary_key=True),
     Column("label", Text, nullable=False),
     Column("origin", Text, nullable=False),
-    *_flags(),
+    *_routing(),
 )
 
 # Lessons that were undone or expired, so that the same folders do not teach them again.

@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 
 from nbfilterd.common.domain import SHARED, Envelope, Reason, Verdict
 from nbfilterd.config import Config
+from nbfilterd.config.scoring import Cutoffs
+from nbfilterd.engine.judging.cutoffs import cutoffs_in_force
 from nbfilterd.engine.judging.lookups import LoadedLookups, Lookups
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.model.model import Layers
@@ -48,6 +50,10 @@ class Facts(NamedTuple):
     case: Case  # of the reading that counts
     score: Score
     extent: Extent  # of that reading
+
+    @property
+    def cutoffs(self) -> Cutoffs:
+        return cutoffs_in_force(self.case.settings, self.profile.lookups)
 
     @property
     def is_trained(self) -> bool:

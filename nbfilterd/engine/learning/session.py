@@ -12,6 +12,7 @@ from nbfilterd.common.domain import SHARED, Judgement, Label, Origin, Outcome, V
 from nbfilterd.config import Config
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.judging.pipeline import judge_tokens
+from nbfilterd.engine.learning.cutoffs import calibrate
 from nbfilterd.engine.learning.prepared import Prepared
 from nbfilterd.engine.learning.standing import Standing, is_contrary
 from nbfilterd.engine.learning.writer import ModelWriter
@@ -143,6 +144,8 @@ class Session:
         lessons.revise(self.connection, [row for key, row in rows.items() if key not in new and row != stored[key]])
         history.note_replaced(self.connection, self._replaced)
         lessons.remove(self.connection, gone)
+        if self.writers[SHARED].is_changed:
+            calibrate(self.connection)
         answers.note_verdicts(self.connection, self.user, self._verdicts)
 
     def changed_writers(self) -> list[ModelWriter]:
@@ -164,6 +167,7 @@ class Session:
         if not users.may_share(self.user, lesson.origin):
             return self._put_in(lesson._replace(in_own=True), tokens)
         before = self._judge_by_site(tokens, is_current=is_correction)
+        lesson = lesson._replace(first_rank=before.rank if before.is_judged else None)
         if users.is_trusted(self.user):
             lesson, is_heard = lesson._replace(is_trusted=True), True
         else:

@@ -30,7 +30,7 @@ GUARDS: tuple[Rule, ...] = (untrained, disagree, young)
 
 
 def by_content(facts: Facts) -> tuple[Verdict, Reason]:
-    verdict = facts.case.settings.cutoffs.verdict(facts.score.value)
+    verdict = facts.cutoffs.verdict(facts.score.value)
     return next(filter(None, (guard(facts, verdict) for guard in GUARDS)), (verdict, Reason.SCORE))
 
 
