@@ -67,6 +67,11 @@ class DaemonService:
         users = tuple(dict.fromkeys(name for name in names if name is not None))
         if not users:
             return [None] * len(names)
+        if self.config.senders.verify:
+            from nbfilterd.senders.verification import verify
+
+            checks = await verify(raw, envelope, self.config.senders, has_own_received=door != "milter")
+            envelope = envelope._replace(verified=checks)
         results = await self._judge.judge(Mail(raw, users, envelope), door in DEFERRING_DOORS)
         seconds = time.perf_counter() - began
         excerpts = (each.facts.message.excerpt for each in results.values() if isinstance(each, Judged))

@@ -41,7 +41,7 @@ class Engine:
         """With `own_only`, by the user's own model alone."""
         models = self.models.current(user)
         profile = Profile(Layers(models.top.model)) if own_only else self.profile(user, models)
-        messages = pipeline.read([Mail(content, (user,))], models.tokenizer)
+        messages = pipeline.read(pipeline.verified([Mail(content, (user,))], self.config.senders), models.tokenizer)
         return pipeline.judge(messages, {user: profile}, self.scoring(scorer))[0][user]
 
     def profile(self, user: str, models: UserModels, lookups: Lookups | None = None) -> Profile:

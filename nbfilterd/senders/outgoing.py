@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from nbfilterd.common.domain import Envelope
+from nbfilterd.common.domain import SHARED, Envelope
+from nbfilterd.config.users import Users
 from nbfilterd.mail.addresses import addresses, plain_address
 from nbfilterd.mail.raw import MAX_HEADER_BYTES, header_values, split, unwrap
 from nbfilterd.mail.replies import message_ids
@@ -41,8 +42,15 @@ def outgoing(raw: bytes, envelope: Envelope | None = None) -> Outgoing:
     if any(marks) or (envelope and envelope.sender == ""):
         return Outgoing()
     named = [address for value in texts("To", "Cc", "Bcc") for address in addresses(value)]
-    recipients = set(map(plain_address, envelope.recipients)) if envelope else set(named)
+    recipients = {plain_address(each.strip("<>")) for each in envelope.recipients} if envelope else set(named)
     # Much spam poses as its own recipient, so a note to oneself must not vouch for that address.
     recipients -= {"", *(address for value in texts("From") for address in addresses(value))}
     ids = [found for value in texts("Message-ID")[:1] for found in message_ids(value)]
     return Outgoing(tuple(ids[:1]), tuple(sorted(recipients)) if len(recipients) <= MAX_RECIPIENTS else ())
+
+
+def writers(login: str, envelope: Envelope, users: Users) -> set[str]:
+    """The users whose mail this is. MAIL FROM is a claim, and counts only as the login's full form."""
+    sender = envelope.sender or ""
+    is_full_form = sender.lower().rpartition("@")[0] == login.lower()
+    return {users.name(name) for name in (login, sender if is_full_form else "")} - {SHARED}

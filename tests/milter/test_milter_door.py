@@ -49,7 +49,14 @@ def test_every_message_of_a_session_has_its_envelope(family, given, client):
         server.link.sendall(packet(b"C", b"mx.client.test\0%b\0\x19%b\0" % (family, given)) + packet(b"H", b"mx\0"))
         for recipient in ("ada", "bob"):
             server.send(message(), [recipient])
-            assert milter.service.envelope == ((f"<{recipient}>",), "sender@client.test", client, "mx", "QUEUE1", True)
+            assert milter.service.envelope[:6] == (
+                (f"<{recipient}>",),
+                "sender@client.test",
+                client,
+                "mx",
+                "QUEUE1",
+                True,
+            )
 
 
 @pytest.mark.parametrize(

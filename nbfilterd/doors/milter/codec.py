@@ -67,6 +67,7 @@ class Message(Generic[C]):
     sender: str | None = None
     queue_id: str = ""
     is_authenticated: bool = False
+    login: str = ""
     incoming_stamps: dict[bytes, int] = field(default_factory=dict)  # copies of our headers, by lower-case name
     head_bytes: int = 0
     body_bytes: int | None = None  # until the header has ended
@@ -212,6 +213,8 @@ class Codec(Generic[C]):
                 self._message.queue_id = value.decode(errors="replace")
             elif name in (b"{auth_authen}", b"{auth_type}") and value:
                 self._message.is_authenticated = True
+                if name == b"{auth_authen}":
+                    self._message.login = value[:MAX_ADDRESS_BYTES].decode(errors="replace")
 
 
 @lru_cache(maxsize=8)

@@ -4,7 +4,7 @@ import asyncio
 import socket
 import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 from nbfilterd.common import log, metrics
@@ -14,8 +14,10 @@ from nbfilterd.doors.listen import Client, Clients
 from nbfilterd.doors.milter.codec import CONTINUE, DEFER, REJECT, Codec, Message, ProtocolError, Signal
 from nbfilterd.doors.spool import Spool, note_overload, take_turn
 from nbfilterd.engine.deliveries import Fate
+from nbfilterd.engine.senders.correspondents import remember_sent
 from nbfilterd.engine.service import Service
 from nbfilterd.mail import stamp
+from nbfilterd.senders.outgoing import outgoing, writers
 
 _TURN_BYTES = 256 * 1024
 _POLL_SECONDS = 0.01
@@ -106,6 +108,7 @@ class Connection(Client):
 
     async def _decide(self, message: Message[Spool]) -> Iterable[bytes]:
         if message.is_authenticated:
+            await self._note_sent(message)
             return self._codec.edits(message, stamp.removed_names(self._service.config.scoring.observe), [])
         copies = await self._service.judge_copies(await message.content.read(), self._codec.envelope(message), "milter")
         answer = self._edits(message, [copy.judgement if copy else None for copy in copies])
@@ -113,6 +116,13 @@ class Connection(Client):
         is_filed = None not in copies and not self._service.config.scoring.observe
         self._service.record(copy._replace(fate=fate, is_filed=is_filed) for copy in copies if copy)
         return answer
+
+    async def _note_sent(self, message: Message[Spool]) -> None:
+        envelope = self._codec.envelope(message)
+        with suppress(Overloaded):  # a user's own mail is not deferred for this
+            sent = outgoing(await message.content.read(deadlines=0), envelope)
+            for user in writers(message.login, envelope, self._service.config.users):
+                self._service.write_later(remember_sent, (user, sent))
 
     def _edits(self, message: Message[Spool], judgements: list[Judgement | None]) -> Iterable[bytes]:
         if (judgement := next(filter(None, judgements), None)) is None:

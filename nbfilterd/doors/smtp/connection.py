@@ -12,16 +12,17 @@ from typing import ClassVar
 from aiosmtpd.smtp import SMTP
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import Overloaded
+from nbfilterd.common.domain import Envelope, Overloaded
 from nbfilterd.config.doors import NextHop, Relay
 from nbfilterd.doors.listen import Client, Clients
 from nbfilterd.doors.smtp.data import PIECE_BYTES, DataReader
-from nbfilterd.doors.smtp.envelope import HOSTNAME, OK, Destination, Party, Reply
+from nbfilterd.doors.smtp.envelope import HOSTNAME, OK, Destination, Party, Reply, forwarded_client
 from nbfilterd.doors.smtp.transaction import OUR_FAULT, Transaction
 from nbfilterd.doors.spool import Spool, note_overload, take_turn
 from nbfilterd.engine.service import Service
 
 _NEVER = 10**8  # seconds. aiosmtpd's timer would run out during a slow upload, so `Clients` watches for silence.
+_VERBS = ("MAIL", "RCPT", "DATA", "RSET", "NOOP", "VRFY", "QUIT", "XFORWARD")
 _TURNED_AWAY = f"421 4.3.2 {HOSTNAME} is not taking this connection\r\n".encode()
 _TOO_LARGE = Reply(452, "4.3.4 The message is larger than the filter's max_message_mb")
 _BUSY = Reply(451, "4.3.2 The filter is too busy; try again later")
@@ -41,10 +42,11 @@ class Connection(SMTP, Client):
         self._settings, self._service, self._clients, self._destination = settings, service, clients, destination
         self._is_greeted = False
         self._transaction: Transaction | None = None
+        self._forwarded: dict[str, str] = {}  # what XFORWARD has said of the next message's client
 
     def __dir__(self) -> list[str]:
         """aiosmtpd looks through this for commands, on every connection. Naming ours is quick, and leaves out AUTH."""
-        return [f"smtp_{verb}" for verb in (*self.greetings, "MAIL", "RCPT", "DATA", "RSET", "NOOP", "VRFY", "QUIT")]
+        return [f"smtp_{verb}" for verb in (*self.greetings, *_VERBS)]
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         if self._clients.admit(self, transport, _TURNED_AWAY):
@@ -75,11 +77,18 @@ class Connection(SMTP, Client):
 
     async def smtp_EHLO(self, hostname: str) -> None:
         # No SIZE: a client would bounce what is over it, where we would rather have it wait.
-        offers = [HOSTNAME, "PIPELINING", "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES"]
+        offers = [HOSTNAME, "PIPELINING", "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES", "XFORWARD ADDR HELO"]
         next_hop = self._settings.destination
         await self._greet([*offers, "DSN"] if isinstance(next_hop, NextHop) and not next_hop.is_lmtp else offers)
 
     smtp_LHLO = smtp_EHLO
+
+    async def smtp_XFORWARD(self, arg: str | None) -> None:
+        if self._transaction:
+            await self._reply(Reply(503, "5.5.1 Send RSET first"))
+        else:
+            self._forwarded |= forwarded_client(arg or "")
+            await self._reply(OK)
 
     async def smtp_MAIL(self, arg: str | None) -> None:
         if not self._is_greeted or self._transaction:
@@ -87,7 +96,10 @@ class Connection(SMTP, Client):
         elif (sender := Party.parse("FROM:", arg)) is None:
             await self._reply(Reply(501, "5.5.4 Syntax: MAIL FROM:<address>"))
         else:
-            self._transaction = Transaction(self.door, self._service, sender, self._destination.begin(sender))
+            envelope = Envelope(
+                sender=sender.address, client=self._forwarded.get("ADDR", ""), helo=self._forwarded.get("HELO", "")
+            )
+            self._transaction = Transaction(self.door, self._service, envelope, self._destination.begin(sender))
             await self._reply(OK)
 
     async def smtp_RCPT(self, arg: str | None) -> None:
@@ -155,7 +167,7 @@ class Connection(SMTP, Client):
     def _end_transaction(self) -> None:
         if self._transaction:
             self._transaction.end()
-        self._transaction = None
+        self._transaction, self._forwarded = None, {}
 
 
 class LmtpConnection(Connection):

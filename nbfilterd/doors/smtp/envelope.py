@@ -3,6 +3,7 @@
 import re
 import socket
 from typing import NamedTuple, Protocol, Self
+from urllib.parse import unquote
 
 from nbfilterd.common.domain import Verdict
 
@@ -43,6 +44,13 @@ class Party(NamedTuple):
             return None
         found = _PATH_AND_OPTIONS.fullmatch(argument, len(keyword))
         return cls(found[1] or found[2] or "", tuple(found[3].split())) if found else None
+
+
+def forwarded_client(argument: str) -> dict[str, str]:
+    """The ADDR and HELO of Postfix's XFORWARD command, where it has them."""
+    values = {name.upper(): value for name, _, value in (word.partition("=") for word in argument.split())}
+    decoded = {name: unquote(values[name].replace("+", "%")) for name in ("ADDR", "HELO") if name in values}
+    return {name: "" if value.upper() == "[UNAVAILABLE]" else value for name, value in decoded.items()}
 
 
 class Delivery(Protocol):

@@ -27,8 +27,8 @@ def _queue_id(raw: bytes) -> str:
 
 
 class Transaction:
-    def __init__(self, door: str, service: Service, sender: Party, delivery: Delivery) -> None:
-        self._door, self._service, self._sender, self._delivery = door, service, sender, delivery
+    def __init__(self, door: str, service: Service, envelope: Envelope, delivery: Delivery) -> None:
+        self._door, self._service, self._envelope, self._delivery = door, service, envelope, delivery
         self.recipients: list[Party] = []
 
     async def add(self, recipient: Party) -> Reply:
@@ -71,7 +71,7 @@ class Transaction:
 
     async def _judge(self, raw: bytes, is_personal: bool) -> list[Copy | None]:
         addresses = tuple(recipient.address for recipient in self.recipients)
-        envelope = Envelope(addresses, self._sender.address, queue_id=_queue_id(raw), is_one_copy=not is_personal)
+        envelope = self._envelope._replace(recipients=addresses, queue_id=_queue_id(raw), is_one_copy=not is_personal)
         return await self._service.judge_copies(raw, envelope, self._door)
 
 

@@ -20,7 +20,9 @@ def classify_all(
     profiles = {user: engine.profile(user, models, LoadedLookups().catch_up(engine.store) if may_fork else None)}
 
     def judge(raws: list[bytes]) -> list[Judgement]:
-        messages = pipeline.read([Mail(raw, (user,)) for raw in raws], models.tokenizer)
+        messages = pipeline.read(
+            pipeline.verified([Mail(raw, (user,)) for raw in raws], engine.config.senders), models.tokenizer
+        )
         return [judged[user].judgement for judged in pipeline.judge(messages, profiles, scoring)]
 
     return read_all(items, judge)

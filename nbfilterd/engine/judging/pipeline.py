@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from nbfilterd.common.domain import SHARED, Envelope, Judgement
 from nbfilterd.config.scoring import Scoring
+from nbfilterd.config.senders import Senders
 from nbfilterd.engine.judging.facts import Facts, Profile, ReadMessage
 from nbfilterd.engine.judging.filing import as_chosen
 from nbfilterd.engine.judging.rules import decide
@@ -33,9 +34,25 @@ class Judged(NamedTuple):
     facts: Facts
 
 
+def verified(mails: Sequence[Mail], settings: Senders) -> Sequence[Mail]:
+    """For callers that may block: with `verify`, this waits for the DNS. The daemon awaits `verify` instead."""
+    if not settings.verify:
+        return mails
+    from nbfilterd.senders.verification import verify_all
+
+    found = iter(verify_all([mail.content for mail in mails if not isinstance(mail.content, Excerpt)], settings))
+    return [
+        mail
+        if isinstance(mail.content, Excerpt)
+        else mail._replace(envelope=mail.envelope._replace(verified=next(found)))
+        for mail in mails
+    ]
+
+
 def read(mails: Sequence[Mail], tokenizer: Tokenizer) -> list[ReadMessage]:
     fresh = iter(read_excerpts([mail.content for mail in mails if not isinstance(mail.content, Excerpt)]))
     excerpts = [mail.content if isinstance(mail.content, Excerpt) else next(fresh) for mail in mails]
+    excerpts = [excerpt.verified_as(mail.envelope.verified) for mail, excerpt in zip(mails, excerpts, strict=True)]
     found = zip(mails, excerpts, tokenizer.tokenize_readings(excerpts), strict=True)
     return [ReadMessage(excerpt, readings, mail.users, mail.envelope) for mail, excerpt, readings in found]
 
