@@ -44,7 +44,9 @@ SCRATCH = tempfile.TemporaryDirectory()
 def mail(data):
     excerpt = read_excerpt(data)
     assert Excerpt.unpack(excerpt.pack()) == excerpt
-    assert set(TOKENIZER.tokenize(excerpt).clues.tolist()) == set(TOKENIZER.spell(excerpt).clues)
+    (readings,) = TOKENIZER.tokenize_readings([excerpt])
+    assert {key for _, tokens in readings for key in tokens.clues.tolist()} == set(TOKENIZER.spell(excerpt).clues)
+    assert readings[0][1].clues.tolist() == TOKENIZER.tokenize(excerpt).clues.tolist()
     for reader in (identity, lesson_identity, attached_messages):
         reader(data)
     answered_ids(excerpt)

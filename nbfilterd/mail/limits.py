@@ -38,7 +38,6 @@ GAP_LINES = 25  # blank ones, after which text is far down
 # What is kept, in characters or items
 MAX_MAIN_HEADER = 1000
 MAX_OTHER_HEADER = 300
-MAX_OTHER_HEADERS = 80
 MAX_HEADER_REPEATS = 10
 MAX_TEXT = 10_000
 MAX_HIDDEN = 2000

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nbfilterd.mail.authentication import trusted_checks
 from nbfilterd.mail.excerpt import Excerpt, Link
-from nbfilterd.mail.headers import MAIN_HEADERS
+from nbfilterd.mail.headers import EVIDENCE_HEADERS, MAIN_HEADERS
 from nbfilterd.mail.limits import PREVIEW_TEXT
 from nbfilterd.mail.links import is_ip_address
 from nbfilterd.mail.upstream import opinion
@@ -16,16 +16,6 @@ from nbfilterd.tokens.spec import TokenizerSpec
 
 _MAX_HEADER = 200  # characters of each value
 _MAX_URL = 100
-
-EVIDENCE_HEADERS = frozenset(
-    {"from", "sender", "reply-to", "to", "cc", "message-id", "in-reply-to", "references", "organization", "received"}
-    | {"mime-version", "content-type", "content-transfer-encoding", "content-disposition", "content-language"}
-    | {"x-mailer", "user-agent", "x-mimeole", "thread-index", "accept-language", "x-accept-language"}
-    | {"importance", "x-priority", "x-msmail-priority", "precedence", "auto-submitted", "errors-to", "feedback-id"}
-    | {"list-id", "list-unsubscribe", "list-unsubscribe-post", "dkim-signature", "domainkey-signature"}
-    | {"x-originating-ip"}
-)
-"""Those that tell who sent a message, with what, and by which way. Any other may be a filter's verdict."""
 
 _MAY_REPEAT = ("received", "dkim-signature")
 

@@ -5,22 +5,24 @@ left of them is one token, the list's name.
 """
 
 import re
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from nbfilterd.mail.excerpt import Excerpt
+from nbfilterd.mail.headers import LIST_HEADERS
 
 LIST_NAME = "the list"
 """The first header of a post that `as_posted` gives. No real one has a space in its name."""
 
-_SIGNS = frozenset({"list-post", "mailing-list", "x-mailing-list", "x-beenthere"})
-_AUTHORS = frozenset(
-    {"from", "subject", "message-id", "in-reply-to", "references", "organization", "x-mailer", "user-agent"}
-    | {"x-mimeole", "x-priority", "x-msmail-priority", "importance", "content-type", "mime-version"}
-)
+_AUTHORS = frozenset({"from", "subject", "message-id", "in-reply-to", "references"})
+# A list sets these, or packs the post into other parts, without naming itself.
+_LISTS = ("list-", "sender", "errors-to", "precedence", "content-t", "mime-version")
 _NAME = re.compile(r"[\w.+-]{1,100}+(?:@[\w.-]{1,100})?(?=>)|[\w.+-]{1,100}+@[\w.-]{1,100}")
+_DOMAIN = re.compile(r"[\w-]+\.(?:\w{2,3}\.\w\w|\w+)$")  # no suffix list: installations differ in theirs
+_RECIPIENT = re.compile(r" for <?[^\s@]++@\S++")
 _TAG = re.compile(r"^((?:\w{2,3}: ?){0,3})\[[^\]]{1,40}\] ?")
-_FOOTER = re.compile(r" (?:[-_=~*]{5}|-- |You received this message because|To unsubscribe)")
+_RULE = re.compile(r"(?<!\S)(?:[-_=~*]{5}|-- |(?<!-- )You received this message because)")
 _FOOTER_WORDS = re.compile(r"subscri|\blist|\bgroup", re.IGNORECASE)
 _LONGEST_FOOTER = 700
 
@@ -28,28 +30,45 @@ _LONGEST_FOOTER = 700
 def as_posted(excerpt: Excerpt) -> Excerpt:
     """Other mail stays as it is."""
     fields = dict(excerpt.headers)
-    if _SIGNS.isdisjoint(fields) and not ("list-id" in fields and fields.get("precedence", "").lower() == "list"):
+    is_named_list = "list-id" in fields and fields.get("precedence", "").lower() == "list"
+    if not is_named_list and fields.keys().isdisjoint(LIST_HEADERS):
         return excerpt
-    named = next(filter(None, (_NAME.search(fields.get(name, "")) for name in ("list-id", *sorted(_SIGNS)))), None)
-    headers = [(LIST_NAME, named[0].lower() if named else "")]
-    headers += [
-        (name, _TAG.sub(r"\1", it) if name == "subject" else it) for name, it in excerpt.headers if name in _AUTHORS
-    ]
-    if "received" in fields:
-        headers.append(("received", fields["received"]))  # the last, and so the earliest
-    text, footer = _parted(excerpt.text)
+    named = next(filter(None, (_NAME.search(fields.get(name, "")) for name in ("list-id", *LIST_HEADERS))), None)
+    name = named[0].lower() if named else ""
+    domain = found[0] if (found := _DOMAIN.search(name)) else "\n"
+    headers = [(LIST_NAME, name), *_authors_headers(excerpt.headers, domain)]
+    kept = dict(headers)
+    text, footer = _parted(excerpt.text, domain)
     return replace(
         excerpt,
         headers=tuple(headers),
-        domains=tuple([domain for domain in excerpt.domains if domain[0] in _AUTHORS]),
+        domains=tuple([each for each in excerpt.domains if each[0] in kept]),
         text=text,
-        whole_text=_parted(excerpt.whole_text)[0],
-        links=tuple([link for link in excerpt.links if link.url not in footer]),
+        whole_text=_parted(excerpt.whole_text, domain)[0],
+        links=tuple([link for link in excerpt.links if link.url not in footer and domain not in link.domain]),
+        parts=tuple([part for part in excerpt.parts if part.filename]),
     )
 
 
-def _parted(text: str) -> tuple[str, str]:
+def _authors_headers(headers: Sequence[tuple[str, str]], domain: str) -> Iterator[tuple[str, str]]:
+    """Without those that name the list's domain, and without the hops from where the list took the post."""
+    for name, value in headers:
+        if name == "subject":
+            yield name, _TAG.sub(r"\1", value)
+        elif name in _AUTHORS or not (name == "received" or name.startswith(_LISTS) or domain in value.lower()):
+            yield name, value
+    hops = [_RECIPIENT.sub("", value) for name, value in headers if name == "received"]
+    taken = max((place for place, hop in enumerate(hops) if domain in hop.lower()), default=-1)
+    if taken >= 0 and domain not in (source := hops[taken].partition(" by ")[0]).lower():
+        yield "received", source
+    yield from (("received", hop) for hop in hops[taken + 1 :])
+
+
+def _parted(text: str, domain: str) -> tuple[str, str]:
     """The author's text, and the footer."""
-    rule = _FOOTER.search(text, max(len(text) - _LONGEST_FOOTER, 0))
-    is_footer = rule and _FOOTER_WORDS.search(text, rule.start())
-    return (text[: rule.start()], text[rule.start() :]) if rule and is_footer else (text, "")
+    start = max(len(text) - _LONGEST_FOOTER, 0)
+    for rule in reversed(list(_RULE.finditer(text, start))):
+        footer = text[rule.start() :]
+        if domain in footer or _FOOTER_WORDS.search(footer):
+            return text[: rule.start()].rstrip(), footer
+    return text, ""

@@ -50,7 +50,7 @@ def first_reading(excerpt: Excerpt) -> Reading:
 def readings(excerpt: Excerpt) -> list[Reading]:
     """Anybody can wrap a message, so a wrapper is judged too."""
     original = _original(excerpt)
-    return (_readings(as_posted(original)) if original else []) + _readings(as_posted(excerpt))
+    return _readings(original) + _readings(excerpt) if original else _readings(excerpt)
 
 
 def _plain_and_whole(excerpt: Excerpt) -> list[Reading]:
@@ -64,7 +64,8 @@ def _plain_and_whole(excerpt: Excerpt) -> list[Reading]:
     return [plain] if is_slight else [plain, whole]
 
 
-def _readings(excerpt: Excerpt) -> list[Reading]:
+def _readings(as_received: Excerpt) -> list[Reading]:
+    excerpt = as_posted(as_received)
     found = _plain_and_whole(excerpt)
     openings = {it.text[:GLIMPSE]: it.links for it in found[::-1] if len(it.text) > LONG_TEXT}
     if len(found) > 1 and len(excerpt.whole_text) > LONG_TEXT:
@@ -74,6 +75,8 @@ def _readings(excerpt: Excerpt) -> list[Reading]:
     if len(excerpt.hidden) > min(PREVIEW_TEXT, len(excerpt.text)):
         text = f"{excerpt.text[:GLIMPSE]} {excerpt.hidden}"
         found.append(Reading(Extent.HIDDEN, excerpt, text, excerpt.links + excerpt.doubtful_links))
+    if len(excerpt.text) < len(as_received.text) / 2:  # anybody can write a list's footer, with the pitch in it
+        found.append(Reading(Extent.ENDING, excerpt, as_received.text, as_received.links))
     return found
 
 

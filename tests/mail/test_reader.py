@@ -160,7 +160,8 @@ def test_any_bytes_give_an_excerpt_that_can_be_stored_and_tokenized(cuts):
     excerpt = read_excerpt(b"".join(piece if is_whole else piece[start:] for piece, start, is_whole in cuts))
     assert Excerpt.unpack(excerpt.pack()) == excerpt
     tokenizer = Tokenizer(TokenizerSpec())
-    assert set(tokenizer.tokenize(excerpt).clues.tolist()) == set(tokenizer.spell(excerpt).clues)
+    (readings,) = tokenizer.tokenize_readings([excerpt])
+    assert {key for _, tokens in readings for key in tokens.clues.tolist()} == set(tokenizer.spell(excerpt).clues)
 
 
 def test_stored_excerpts_stay_readable():

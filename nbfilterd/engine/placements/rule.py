@@ -9,9 +9,9 @@ from hashlib import blake2b
 from typing import Generic, NamedTuple, TypeVar
 
 from nbfilterd.common.domain import Label, Origin, Role, Verdict
-from nbfilterd.mail.identity import identity
 from nbfilterd.mail.raw import header_values
 from nbfilterd.mail.stamp import VERDICT_HEADER
+from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.store.placements import Key, Keywords, Placement, Placer
 
 Handle = TypeVar("Handle", bound=Hashable)
@@ -73,7 +73,7 @@ class Decision(NamedTuple):
 def key_of(start: bytes) -> Key:
     """The receiving server's own Received line makes each delivery unique, whatever the sender copies."""
     trace = b"".join(b"".join(header_values(start, "Received", VERDICT_HEADER)).split())
-    return Key(identity(start), blake2b(trace, digest_size=8).digest())
+    return Key(lesson_identity(start), blake2b(trace, digest_size=8).digest())
 
 
 def keywords_among(flags: Iterable[str]) -> Keywords:
