@@ -2,8 +2,12 @@
 
 import logging
 import re
+from collections.abc import Callable
+from functools import lru_cache
 
 logger = logging.getLogger("nbfilterd")
+write: Callable[[int, str], None] = logger.log
+"""Takes a level and a line. The daemon puts its own here."""
 
 MAX_VALUE_LENGTH = 500
 _is_plain = re.compile(r"[\w.@+:/-]+", re.ASCII).fullmatch
@@ -16,14 +20,15 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def _quoted(value: object) -> str:
-    text = str(value)[:MAX_VALUE_LENGTH]
+@lru_cache(maxsize=256)  # most values come again and again
+def _quoted(text: str) -> str:
     return text if _is_plain(text) else '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
 def _emit(level: int, event: str, fields: dict[str, object]) -> None:
     if logger.isEnabledFor(level):
-        logger.log(level, " ".join([event, *[f"{key}={_quoted(value)}" for key, value in fields.items()]]))
+        pairs = [f"{key}={_quoted(str(value)[:MAX_VALUE_LENGTH])}" for key, value in fields.items()]
+        write(level, " ".join([event, *pairs]))
 
 
 def info(event: str, **fields: object) -> None:

@@ -41,6 +41,7 @@ MIN_STUCK_SECONDS = 1.0
 SUPERVISOR_STUCK_SECONDS = 30.0  # no mail waits for it, and its threads may keep its loop waiting
 STOP_SECONDS = 40.0
 
+_OBJECTS_PER_COLLECTION = 20_000  # mail makes few cycles, and looking for them every 700 objects costs 3%
 _FULL_LOAD = 0.75
 _LATE_SECONDS = 2 * BEAT_SECONDS
 _RESTART_SECONDS = 0.5  # between two starts in one slot
@@ -65,6 +66,7 @@ def _preload(config: Config) -> None:
         if door.is_for_workers:
             import_module(door.module)
     gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 class _Stopping(BaseException):
