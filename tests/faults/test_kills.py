@@ -1,6 +1,6 @@
-"""SIGKILL the daemon and the trainer at random moments, while mail flows through each door and users move messages.
+"""SIGKILL every kind of process at random moments, while mail flows through each door and users move messages.
 
-A short form runs by default. The long one: NBFILTERD_KILLS=200 pytest tests/faults/test_kills.py -s
+A short form runs by default. The long one: NBFILTERD_KILLS=1000 pytest tests/faults/test_kills.py -s
 """
 
 import itertools
@@ -26,10 +26,14 @@ from tests.support.mailbox import Mailbox
 from tests.support.milter_client import MilterClient, connect, inserted
 from tests.support.servers import free_ports, temporary_home, wait_until
 
-KILLS = int(os.environ.get("NBFILTERD_KILLS", "4"))
+KILLS = int(os.environ.get("NBFILTERD_KILLS", "10"))
+KINDS = ("worker", "supervisor", "helper", "master", "trainer")
+WEIGHTS = (9, 5, 3, 2, 1)  # the last two are slow to start again
 PAUSE_SECONDS = 0.2
+LARGE_BODY = (b"x" * 998 + b"\r\n") * 1100  # is spooled, and read by a helper
 
 CONFIG = """
+daemon = {{ workers = 2 }}
 users = {{ default_domain = "example.test" }}
 folders = {{ first_lessons = 0 }}
 milter = {{ listen = "unix:{home}/milter" }}
@@ -55,9 +59,14 @@ class Traffic:
         while not self.is_over.wait(PAUSE_SECONDS):
             step()
 
+    def total(self):
+        return sum(len(messages) for door, messages in self.accepted.items() if door != "imap")
+
     def fresh(self):
         number = next(self._numbers)
-        return random.Random(number).choice([mail.spam, mail.ham])(number).replace(b"\n", b"\r\n") + b".\r\n\xff\r\n"
+        chance = random.Random(number)
+        raw = chance.choice([mail.spam, mail.ham])(number).replace(b"\n", b"\r\n")
+        return raw + LARGE_BODY * (chance.random() < 0.03) + b".\r\n\xff\r\n"
 
     def lmtp(self):
         with suppress(OSError), closing(smtplib.LMTP(str(self.home / "lmtp"), local_hostname="client.test")) as client:
@@ -109,15 +118,16 @@ def test_no_kill_loses_alters_or_doubles_mail():
         box = Mailbox(server, site)
         box.configure(CONFIG.format(home=home, port=port, dovecot=server.lmtp_port))
         box.sort()  # what arrives from now on is new mail
-        traffic, batches = Traffic(home, box, port), []
+        traffic = Traffic(home, box, port)
         steps = (traffic.lmtp, traffic.smtp, traffic.milter, traffic.spamd, traffic.imap, traffic.drag)
         with ThreadPoolExecutor(len(steps)) as actors:
             running = [actors.submit(traffic.repeat, step) for step in steps]
             try:
-                for number in range(KILLS):
-                    batch = map(mail.unfamiliar, range(250 * (number // 4), 250 * (number // 4 + 1)))
-                    batches.append(mail.write_mbox(home / f"batch{number // 4}", batch))
-                    kill_once(site, batches[-1], chance, is_after_start=number % 4 != 0)
+                with closing(Victims(site, home)) as victims:
+                    for kind in [*KINDS, *chance.choices(KINDS, WEIGHTS, k=KILLS - len(KINDS))]:
+                        if chance.random() < 0.8:  # else it may come while the last victim's successor starts
+                            wait_until(lambda before=traffic.total(): traffic.total() > before, 90)  # noqa: B008
+                        victims.kill(kind, chance)
                 with site.serving():
                     wait_until(lambda: all(traffic.accepted.values()) and traffic.rescued and traffic.dragged, 90)
             finally:
@@ -132,30 +142,63 @@ def test_no_kill_loses_alters_or_doubles_mail():
         box.sort()
         assert_all_there(traffic, server)
         site.run("db", "check")
-        site.run("train-from-folder", "--user=pupil", *[f"--ham={batch}" for batch in set(batches)])
-        assert site.lessons("pupil") == (0, 250 * len(set(batches)))
+        site.run("train-from-folder", "--user=pupil", *[f"--ham={batch}" for batch in victims.batches])
+        assert site.lessons("pupil") == (0, 250 * len(victims.batches))
         site.run("db", "check")
-        print(
-            {door: len(messages) for door, messages in traffic.accepted.items()}, len(traffic.rescued + traffic.dragged)
+        print(dict(victims.killed), {door: len(messages) for door, messages in traffic.accepted.items()})
+        print(len(traffic.rescued + traffic.dragged), "moves learned")
+
+
+class Victims:
+    """A daemon and a trainer, each started again whenever it is killed."""
+
+    def __init__(self, site, home):
+        self._site, self._home = site, home
+        self.killed, self.batches = Counter(), set()
+        self._daemon, self._trainer = Daemon(site), None
+
+    def kill(self, kind, chance):
+        assert self._daemon.process.poll() is None, self._daemon.log()
+        if kind == "trainer":
+            self._start_trainer()
+        time.sleep(chance.random() * (1.5 if kind == "trainer" else 0.2))
+        if kind == "trainer":
+            self._trainer.kill()
+            assert self._trainer.wait() in (0, -signal.SIGKILL)
+        elif kind == "master":
+            self._daemon.process.kill()
+            self._daemon.process.wait()
+            assert "Traceback" not in self._daemon.log()
+            wait_until(self._start_daemon)
+        else:
+            wait_until(lambda: self._kill_one(kind, chance), 90)
+        self.killed[kind] += 1
+
+    def close(self):
+        self._daemon.kill()
+
+    def _kill_one(self, kind, chance):
+        with suppress(IndexError, ProcessLookupError):
+            os.kill(chance.choice(self._daemon.processes(kind)), signal.SIGKILL)
+            return True
+        return False
+
+    def _start_daemon(self):
+        """Once the children have followed the master, as systemd would see to."""
+        try:
+            connect(self._home / "lmtp").close()
+        except OSError:
+            self._daemon = Daemon(self._site)
+            return True
+        return False
+
+    def _start_trainer(self):
+        number = self.killed["trainer"] // 4
+        messages = map(mail.unfamiliar, range(250 * number, 250 * (number + 1)))
+        self.batches.add(batch := mail.write_mbox(self._home / f"batch{number}", messages))
+        self._trainer = self._site.spawn(
+            "train-from-folder", "--user=pupil", f"--ham={batch}", stdout=subprocess.DEVNULL
         )
-
-
-def kill_once(site, batch, chance, is_after_start):
-    daemon = Daemon(site)
-    trainer = site.spawn("train-from-folder", "--user=pupil", f"--ham={batch}", stdout=subprocess.DEVNULL)
-    try:
-        if is_after_start:
-            daemon.wait_for_log(" ready ")
-        for process in chance.sample([trainer, daemon.process], 2):
-            time.sleep(chance.random() * 0.6)
-            assert process.poll() is None or (process is trainer and process.returncode == 0), daemon.log()
-            process.kill()
-    finally:
-        for process in (trainer, daemon.process):
-            process.kill()
-            process.wait()
-        with suppress(ProcessLookupError):
-            os.killpg(daemon.process.pid, signal.SIGKILL)
 
 
 def assert_all_there(traffic, server):
