@@ -20,8 +20,6 @@ from nbfilterd.evaluation import report
 from nbfilterd.evaluation.matrix import read_matrix
 from nbfilterd.evaluation.stream import LabelledMessage, in_arrival_order, read_index
 from nbfilterd.evaluation.study import StudyOptions, Trial, study_mail, study_matrices
-from nbfilterd.tokens.spec import TokenizerSpec
-from nbfilterd.tokens.tokenizer import Tokenizer
 
 _STDOUT = Path("-")
 _PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg")
@@ -117,7 +115,6 @@ def evaluate(
         trials = study_matrices(read_matrix(matrix), read_matrix(test), plan)
         lines = [*report.of_matrices([trial.result for trial in trials])]
     else:
-        tokenizer = Tokenizer(TokenizerSpec.from_settings(app.config.text))
         stream, skipped = (
             (read_index(index, complaints.add), Counter()) if index else _own_mail(app, spam, ham, complaints)
         )
@@ -125,7 +122,7 @@ def evaluate(
         with click.progressbar(
             length=len(stream), show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()
         ) as bar:
-            trials = study_mail(stream, tokenizer, plan, feedback != "all", ham_lost / 100, bar.update)
+            trials = study_mail(stream, app.config, plan, feedback != "all", ham_lost / 100, bar.update)
         about = {"feedback": feedback, "ham_lost_percent": ham_lost, "skipped": skipped}
         lines = [*_describe(stream, skipped, feedback), *report.of_mail([each.result for each in trials], ham_lost)]
     if scores != _STDOUT:

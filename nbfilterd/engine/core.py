@@ -1,6 +1,6 @@
 """The engine: what every door and command calls to judge a message or to learn one. Blocking and thread-safe."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -17,11 +17,13 @@ from nbfilterd.engine.learning.prepared import Prepared, prepare_all
 from nbfilterd.engine.learning.session import Session, Taught
 from nbfilterd.engine.models.cache import ModelCache, UserModels
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.mail.replies import message_ids
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.model.model import Layers
-from nbfilterd.store import Store, lessons, retention, sent
+from nbfilterd.store import Store, lessons, retention
+
+MAX_VERIFIED_LESSONS = 10
+"""With `verify`, more lessons at once are learned unchecked: a whole folder must not wait for the DNS."""
 
 
 class Engine:
@@ -48,17 +50,16 @@ class Engine:
         """Without `lookups` in memory, the rules ask the store for the few rows that a message needs."""
         return Profile(models.layers, user, self.config, lookups or StoredLookups(self.store))
 
-    def remember_sent(self, user: str, values: Iterable[bytes]) -> None:
-        """Takes the values of Message-ID fields."""
-        ids = [found for value in values for found in message_ids(value.decode(errors="replace"))]
-        with self.store.writing() as connection:
-            sent.remember(connection, sent.MESSAGE_IDS, user, ids)
+    def prepare(self, raw: bytes, among: int = 1) -> Prepared:
+        """`among` is how many messages are about to be learned."""
+        return self.prepare_all([raw], among)[0]
 
-    def prepare(self, raw: bytes) -> Prepared:
-        return self.prepare_all([raw])[0]
-
-    def prepare_all(self, raws: list[bytes]) -> list[Prepared]:
-        return prepare_all(raws, (self.models.loaded(SHARED) or self.models.current(SHARED)).edition)
+    def prepare_all(self, raws: list[bytes], among: int = 1) -> list[Prepared]:
+        mails: Sequence[Mail] = list(map(Mail, raws))
+        if max(among, len(raws)) <= MAX_VERIFIED_LESSONS:
+            mails = pipeline.verified(mails, self.config.senders)
+        edition = (self.models.loaded(SHARED) or self.models.current(SHARED)).edition
+        return prepare_all(raws, edition, [mail.envelope.verified for mail in mails])
 
     def learn(self, raw: bytes, label: Label, user: str = SHARED, origin: Origin = Origin.CORRECTION) -> Outcome:
         return self.learn_all([raw], label, user, origin)[0]

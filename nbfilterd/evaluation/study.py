@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from nbfilterd.common.domain import Label, NbfilterdError
+from nbfilterd.config import Config
 from nbfilterd.config.scoring import Cutoffs, Scoring
 from nbfilterd.evaluation import measures
 from nbfilterd.evaluation.holdout import FIRST_SIZES, default_sizes, hold_out
@@ -13,6 +14,7 @@ from nbfilterd.evaluation.matrix import Documents, Matrix
 from nbfilterd.evaluation.measures import Run, Suggestion, Table
 from nbfilterd.evaluation.replay import read_ahead, replay
 from nbfilterd.evaluation.stream import LabelledMessage, mixed
+from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens
 
@@ -61,16 +63,17 @@ class StudyOptions(NamedTuple):
 
 def study_mail(
     stream: Sequence[LabelledMessage],
-    tokenizer: Tokenizer,
+    config: Config,
     plan: StudyOptions,
     only_corrections: bool,
     ham_lost_share: float,
     advance: Callable[[int], None],
 ) -> list[Trial]:
-    labels = [entry.label for entry in stream]
+    labels, tokenizer = [entry.label for entry in stream], Tokenizer(TokenizerSpec.from_settings(config.text))
     curves = _mail_curves(stream, tokenizer, plan)
     rows = []
-    for judgements in replay(stream, read_ahead(stream, tokenizer, plan.scorers), plan.scorers, only_corrections):
+    messages = read_ahead(stream, tokenizer, plan.scorers)
+    for judgements in replay(stream, messages, plan.scorers, only_corrections, config):
         rows.append(judgements)
         advance(1)
     warm_up, trials = measures.warm_up(labels), []

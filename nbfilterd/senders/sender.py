@@ -41,12 +41,15 @@ class Sender(NamedTuple):
 
 
 def identify(excerpt: Excerpt, config: Config) -> Sender:
-    provenance, own = excerpt.origin, own_domains(config)
+    return sender_of(excerpt, _server_names(config.text.authentication_host), own_domains(config))
+
+
+def sender_of(excerpt: Excerpt, servers: tuple[str, ...], own: tuple[str, ...] = ()) -> Sender:
+    provenance = excerpt.origin
     authors = provenance.authors
     ours = [author for author in authors if any(is_within(domain_of(author), domain) for domain in own)]
     address = next(iter(ours or authors), "")
     domain = registered_domain(domain_of(address))
-    servers = _server_names(config.text.authentication_host)
     checks = topmost([provenance.verified, trusted_checks(provenance.results, servers)])
     proof, dmarc = _proof(domain, checks)
     if checks and len({domain_of(author) for author in authors}) > 1:  # clients show one, and servers check another

@@ -20,7 +20,7 @@ from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.senders.listing import Action
 from nbfilterd.store import migrate, reviews, schema, tables
 from nbfilterd.store.placements import Placer
-from nbfilterd.store.schema import changes, settings
+from nbfilterd.store.schema import changes, lesson_senders, settings
 from nbfilterd.store.settings import CLOCK, TOKENIZER, tokenizer_spec
 
 FORMAT, VERSION = "nbfilterd-export", 2
@@ -34,7 +34,7 @@ _WORDS = {"label": Label, "origin": Origin, "action": Action, "placer": Placer, 
 
 
 def _tables(metadata: MetaData) -> dict[str, Table]:
-    left_out = {*tables.PASSING, changes.name, "alembic_version"}
+    left_out = {*tables.PASSING, changes.name, lesson_senders.name, "alembic_version"}
     return {str(table.name): table for table in metadata.sorted_tables if table.name not in left_out}
 
 

@@ -94,6 +94,10 @@ def newest(connection: Connection, user: str, since: float = 0.0, most: int | No
     return list(map(_lesson, connection.execute(query)))
 
 
+def everybodys(connection: Connection) -> list[Lesson]:
+    return list(map(_lesson, connection.execute(_LESSONS.order_by(*lessons.primary_key))))
+
+
 def in_model(connection: Connection, model: str) -> list[Lesson]:
     """Oldest first."""
     return list(map(_lesson, connection.execute(_NEWEST_FIRST.where(_feeding(model)))))[::-1]

@@ -92,6 +92,20 @@ correspondents = Table(
     Column("seen_at", Double, nullable=False),
 )
 
+# Reputation: each lesson under the hashes of its address, domain and list. Made from `lessons`.
+lesson_senders = Table(
+    "lesson_senders",
+    metadata,
+    Column("sender", BigInteger, primary_key=True, autoincrement=False),
+    Column("user", Text, primary_key=True),
+    Column("identity", LargeBinary, primary_key=True),
+    Column("label", Text, nullable=False),
+    Column("is_heard", Boolean, nullable=False),  # it counts for the site
+    Column("corrected_at", Double),
+    Index("lesson_senders_by_identity", "identity"),
+    sqlite_with_rowid=False,
+)
+
 # Whose mail is allowed or blocked: an address, or @domain.
 sender_rules = Table(
     "sender_rules",

@@ -8,6 +8,7 @@ from nbfilterd.common.domain import Label, Origin, Outcome, Reason, Verdict
 from nbfilterd.engine.upkeep.rebuild import check
 from nbfilterd.store import changes, lessons
 from tests.support import mail, models
+from tests.support.senders import write
 
 SPAM, HAM = Label.SPAM, Label.HAM
 
@@ -96,7 +97,7 @@ def test_a_trusted_users_corrections_also_teach_the_shared_model(any_site):
 
 def test_a_reply_to_the_users_own_mail_never_goes_to_spam(engine):
     mail.train(engine)
-    engine.remember_sent("ada", [b" <mine@example.test>"])
+    write(engine, "ada", "", "<mine@example.test>")
     reply = mail.spam(headers="References: <other@example.test>\n <mine@example.test>\n")
     assert astuple(engine.classify(reply, "ada"))[:2] == (Verdict.UNSURE, Reason.REPLY)
     assert engine.classify(reply).reason is Reason.REPLY, "one copy for several recipients"

@@ -13,6 +13,7 @@ from nbfilterd.engine.judging.recipients import judged_as
 from nbfilterd.mail.stamp import read_stamp
 from tests.support import mail
 from tests.support.milter_client import MilterClient, inserted
+from tests.support.senders import write
 from tests.support.servers import free_ports
 from tests.support.spamd import Door
 
@@ -27,7 +28,7 @@ def test_every_door_and_command_agrees(site, tmp_path):
     )
     spamd = Door(site.train(), f'{config}[users]\nopted_out = ["eve"]')
     site.run("learn", "--spam", "--user=ada", input=mail.unfamiliar())
-    site.engine().remember_sent("ada", [b"<asked@example.test>"])
+    write(site.engine(), "ada", "", "<asked@example.test>")
 
     def delivered(name, client, raw):
         with client("127.0.0.1", ports[name]) as server:

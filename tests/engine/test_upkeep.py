@@ -12,6 +12,7 @@ from nbfilterd.engine.upkeep.undo import erase_user, undo
 from nbfilterd.store import schema, settings, tables
 from nbfilterd.store.lessons import Lesson
 from tests.support import mail, models
+from tests.support.senders import write
 
 SPAM, HAM = Label.SPAM, Label.HAM
 
@@ -51,11 +52,11 @@ def test_erasing_a_user_leaves_no_row_of_theirs(engine):
     for user in ("ada", "bob"):
         engine.learn(b"X-Nbfilterd: ham; score=0.0; robinson=0.0; reason=score\n" + mail.spam(), SPAM, user)
         engine.learn(mail.spam(), HAM, user)
-        engine.remember_sent(user, [b"<a@example.test>"])
+        write(engine, user, "", "<a@example.test>")
     assert erase_user(engine, "ada") == 1
     with engine.store.reading() as connection:
         users = [set(connection.execute(select(t.c.user)).scalars()) for t in tables.lasting() if "user" in t.c]
-    assert [found for found in users if found] == [{"bob"}] * 5
+    assert [found for found in users if found] == [{"bob"}] * 6
     assert models.counts(engine, "ada")[:2] == (0, 0)
 
 
@@ -84,7 +85,7 @@ def test_expired_lessons_stay_gone_and_bookkeeping_is_bounded(engine):
     mail.train(engine, count=52)
     engine.config = replace(engine.config, store=replace(engine.config.store, max_shared_lessons=100, max_placements=5))
     for number in range(8):
-        engine.remember_sent("ada", [b"<%d@example.test>" % number])
+        write(engine, "ada", "", f"<{number}@example.test>")
     assert expire(engine, routine=True) == {}, "not yet worth a refit"
     assert expire(engine) == {"": 4}
     assert engine.learn(mail.spam(1000), SPAM, origin=Origin.TRAINED) is Outcome.WITHDRAWN

@@ -9,6 +9,7 @@ from nbfilterd.engine.reports.explain import Kind, explain, explain_privately
 from nbfilterd.mail.excerpt import Excerpt
 from tests.support import mail
 from tests.support.daemon import Site
+from tests.support.senders import write
 
 MIXED = mail.message("Your prize agenda", "winner winner lottery meeting garden quince today, and more " * 4)
 
@@ -63,7 +64,7 @@ def test_an_untrained_model_and_an_empty_text(site):
 
 
 def test_a_reply_is_explained_as_it_is_judged(site):
-    site.train().engine().remember_sent("", [b"<mine@example.test>"])
+    write(site.train().engine(), "", "", "<mine@example.test>")
     assert "reason=reply" in site.run("explain", input=mail.spam(headers="In-Reply-To: <mine@example.test>\n")).stdout
 
 

@@ -13,6 +13,7 @@ from nbfilterd.engine.upkeep.expiry import expire
 from nbfilterd.store import lessons, revocations
 from nbfilterd.store.stays import Mover
 from tests.support import mail
+from tests.support.senders import write
 
 YEARS = 3 * 366 * DAY
 
@@ -43,7 +44,7 @@ def rows(site):
 @pytest.mark.parametrize("error", [YEARS, -YEARS])
 def test_nothing_expires_or_changes_places_for_a_wrong_clock(any_site, engine, set_clock, error):
     taught = teach(engine, *range(5))
-    engine.remember_sent("ada", [b"<a@example.test>"])
+    write(engine, "ada", "", "<a@example.test>")
     set_clock(error)
     before = rows(any_site)
     assert expire(engine) == {}

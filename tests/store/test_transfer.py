@@ -9,6 +9,7 @@ import pytest
 from nbfilterd.common.domain import Label
 from tests.support import mail, models
 from tests.support.daemon import Site
+from tests.support.senders import write
 
 FIXTURES = Path(__file__).with_name("formats")
 
@@ -17,7 +18,7 @@ def fill(site):
     engine = mail.train(site.engine(), count=12)
     engine.learn(mail.message("Grüße \x1b 안녕", "Bis bald"), Label.SPAM, "ada")
     engine.learn(mail.message("Grüße \x1b 안녕", "Bis bald"), Label.HAM, "ada")
-    engine.remember_sent("ada", [b"<mine@example.test>"])
+    write(engine, "ada", "", "<mine@example.test>")
     return engine
 
 

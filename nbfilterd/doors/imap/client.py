@@ -17,6 +17,7 @@ from nbfilterd.doors.imap.session import CutShort, ImapSession
 from nbfilterd.engine.placements.tracker import MAX_MESSAGE_BYTES
 from nbfilterd.mail.identity import BODY_WINDOW
 from nbfilterd.mail.raw import MAX_HEADER_BYTES, header_length
+from nbfilterd.senders import outgoing
 
 MAX_FETCH_BYTES = 2 << 20
 _USUAL_START_BYTES = 2 * BODY_WINDOW
@@ -118,9 +119,10 @@ class ImapClient(ImapSession):
             yield from self._fetch(batch)
 
     def message_ids(self, uids: Iterable[int]) -> Iterator[bytes]:
-        """The Message-ID field of each message, as a header block."""
+        """The fields that tell what a sent message is and whom it went to, as a header block for each."""
+        wanted = f"BODY.PEEK[HEADER.FIELDS ({' '.join(outgoing.FIELDS).upper()})]"
         for batch in batches(uids, _MESSAGES_PER_FETCH):
-            yield from (message.raw for message in self._fetch(batch, "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"))
+            yield from (message.raw for message in self._fetch(batch, wanted))
 
     def starts(self, uids: Iterable[int]) -> Iterator[ImapMessage]:
         """Each message, with enough of it to give its identity."""

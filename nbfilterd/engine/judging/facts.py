@@ -11,6 +11,7 @@ from nbfilterd.engine.judging.lookups import LoadedLookups, Lookups
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.model.model import Layers
 from nbfilterd.scoring.case import Case, Score
+from nbfilterd.senders.reputation import History
 from nbfilterd.senders.sender import Sender
 from nbfilterd.tokens.readings import Extent
 from nbfilterd.tokens.tokens import Tokens
@@ -46,6 +47,7 @@ class Profile(NamedTuple):
 class Facts(NamedTuple):
     message: ReadMessage
     sender: Sender
+    history: History
     profile: Profile
     case: Case  # of the reading that counts
     score: Score
@@ -65,6 +67,9 @@ class Facts(NamedTuple):
         if self.profile.user != SHARED or not envelope.is_one_copy:
             return {self.profile.user}
         return {name for name in map(users.name, envelope.recipients) if not users.is_opted_out(name)} or {SHARED}
+
+    def may_be_forged(self) -> bool:
+        return any(map(self.history.may_be_forged, self.readers()))
 
 
 Ruling = tuple[Verdict, Reason] | None

@@ -6,7 +6,7 @@ To add a table, declare a `LookupTable` beside its queries in store/, announce e
 from collections.abc import Collection, Mapping
 from typing import Any, Protocol, Self, TypeVar
 
-from nbfilterd.store import Store, lookups, preferences, sender_rules, sent
+from nbfilterd.store import Store, lookups, preferences, reputation, sender_rules, sent
 from nbfilterd.store.changes import Position
 from nbfilterd.store.lookups import LookupTable
 
@@ -15,6 +15,7 @@ V = TypeVar("V")
 
 TABLES: tuple[LookupTable[Any, Any], ...] = (
     sender_rules.RULES,
+    reputation.REPUTATION,
     lookups.MODEL_ENDS,
     sent.MESSAGE_IDS,
     sent.CORRESPONDENTS,

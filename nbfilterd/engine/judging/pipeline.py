@@ -18,7 +18,9 @@ from nbfilterd.mail.reader import read_excerpts
 from nbfilterd.model.model import Layers
 from nbfilterd.scoring.personal import counted_layers
 from nbfilterd.scoring.readings import score_each
-from nbfilterd.senders.sender import identify
+from nbfilterd.senders.reputation import History, wanted_keys
+from nbfilterd.senders.sender import Sender, identify
+from nbfilterd.store.reputation import REPUTATION
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens
 
@@ -72,13 +74,20 @@ def judge(
         for place, found in zip(some, score_each([it.readings for it in some.values()], layers, settings), strict=True)
     }
 
-    senders = [identify(message.excerpt, profiles[message.users[0]].config) for message in messages]
+    senders = [_who_sent(message, profiles[message.users[0]]) for message in messages]
 
     def judged(place: int, user: str) -> Judged:
-        facts = Facts(messages[place], senders[place], profiles[user], *scored[counted[user], place])
+        sender, history = senders[place]
+        facts = Facts(messages[place], sender, history, profiles[user], *scored[counted[user], place])
         return Judged(as_chosen(decide(facts), facts), facts)
 
     return [{user: judged(place, user) for user in each.users} for place, each in enumerate(messages)]
+
+
+def _who_sent(message: ReadMessage, profile: Profile) -> tuple[Sender, History]:
+    """The same for all users of a site."""
+    sender = identify(message.excerpt, profile.config)
+    return sender, History(sender, profile.lookups.find(REPUTATION, wanted_keys(sender)))
 
 
 def judge_tokens(tokens: Tokens, layers: Layers, settings: Scoring) -> Judgement:

@@ -17,8 +17,9 @@ from nbfilterd.engine.learning.prepared import Prepared
 from nbfilterd.engine.learning.standing import Standing, is_contrary
 from nbfilterd.engine.learning.writer import ModelWriter
 from nbfilterd.engine.models.cache import UserModels
+from nbfilterd.engine.senders.reputation import put_lessons
 from nbfilterd.model.model import Layers
-from nbfilterd.store import answers, clock, history, lessons
+from nbfilterd.store import answers, clock, history, lessons, reputation
 from nbfilterd.store.lessons import Lesson, LessonKey
 from nbfilterd.tokens.tokens import Tokens
 
@@ -140,8 +141,13 @@ class Session:
                 rows[lesson.key] = row.with_coefficient(writer.name, coefficient)
             writer.log()
         new = {(self.user, identity): excerpt for identity, excerpt in self._new_excerpts.items()}
-        lessons.save(self.connection, [(row, new[key]) for key, row in rows.items() if key in new])
-        lessons.revise(self.connection, [row for key, row in rows.items() if key not in new and row != stored[key]])
+        saved = [(row, new[key]) for key, row in rows.items() if key in new]
+        revised = [row for key, row in rows.items() if key not in new and row != stored[key]]
+        lessons.save(self.connection, saved)
+        lessons.revise(self.connection, revised)
+        put_lessons(self.connection, self.view.tokenizer.spec, saved)
+        reputation.revise(self.connection, [row for row in revised if row.user == self.user])
+        reputation.remove(self.connection, gone)
         history.note_replaced(self.connection, self._replaced)
         lessons.remove(self.connection, gone)
         if self.writers[SHARED].is_changed:

@@ -18,7 +18,7 @@ from nbfilterd.model.learner import Learner
 from nbfilterd.model.model import Change, Layers, Model, combine, counted
 from nbfilterd.model.tally import Tally
 from nbfilterd.model.trainer import WINDOW, Example
-from nbfilterd.store import changes, clock, history, lessons, payload, settings
+from nbfilterd.store import changes, clock, history, lessons, payload, reputation, settings
 from nbfilterd.store.lessons import Lesson, LessonKey
 from nbfilterd.tokens.tokens import Tokens
 
@@ -102,7 +102,9 @@ class Refit:
                 if lesson.coefficient_in(name) != fit.coefficients.get(key)
             }
             lessons.set_coefficients(connection, name, stepped)
-            lessons.remove(connection, [fit.lessons[key] for key in fit.damaged])
+            damaged = [fit.lessons[key] for key in fit.damaged]
+            lessons.remove(connection, damaged)
+            reputation.remove(connection, damaged)
             if fit.size or fit.stamp:
                 changes.start_over(connection, name, self._total(fit))
         return {name: fit.size for name, fit in self._fits.items()}

@@ -29,9 +29,10 @@ from nbfilterd.engine.placements.rule import (
     may_sort_existing,
     suggested_label,
 )
+from nbfilterd.engine.senders.correspondents import remember_sent
 from nbfilterd.mail.probe import is_probe
-from nbfilterd.mail.raw import header_values
 from nbfilterd.mailbox.folders import path_of, role_of
+from nbfilterd.senders.outgoing import outgoing
 from nbfilterd.store import clock, lessons, placements
 from nbfilterd.store.placements import Key, Placement, Placer
 
@@ -147,8 +148,7 @@ class MoveTracker(Generic[Handle]):
         return [s for s in sightings if s.key.identity not in ham and may_sort_existing(last.get(s.key), s)]
 
     def note_sent(self, starts: Iterable[bytes]) -> None:
-        if message_ids := [value for start in starts for value in header_values(start, "Message-ID")]:
-            self._engine.remember_sent(self._user, message_ids)
+        remember_sent(self._engine, [(self._user, outgoing(start)) for start in starts])
 
     def _hold_mass_moves(self, teaching: list[tuple[Sighting[Handle], Decision]]) -> Iterator[Key]:
         for label in Label:
@@ -173,7 +173,7 @@ class MoveTracker(Generic[Handle]):
             if is_probe(raw):
                 continue
             try:
-                prepared[handle] = self._engine.prepare(raw)
+                prepared[handle] = self._engine.prepare(raw, among=len(sightings))
             except StoreUnavailable:
                 raise
             except Exception as fault:  # one message must not stop a mailbox for good

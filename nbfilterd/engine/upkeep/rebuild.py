@@ -8,12 +8,14 @@ from msgspec import MsgspecError
 from sqlalchemy import Connection
 
 from nbfilterd.common import log
+from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import SHARED, model_name
 from nbfilterd.common.parallel import Mapper, in_this_process
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.models.cache import LOG_SLACK_BYTES, StoreTokenizer
 from nbfilterd.engine.models.loading import catch_up
 from nbfilterd.engine.models.refit import Refit, sum_of_lessons
+from nbfilterd.engine.senders import reputation
 from nbfilterd.engine.upkeep.sharing import unshare
 from nbfilterd.model.model import Change, Model, combine
 from nbfilterd.model.tally import Tally
@@ -21,6 +23,7 @@ from nbfilterd.store import changes, lessons, settings
 from nbfilterd.tokens.spec import TokenizerSpec
 
 _FEW_LESSONS = 200
+_ROWS_AT_ONCE = 2000
 _MAX_ROUNDS = 5
 _MAX_SPOOLED_BYTES = 64 << 20
 
@@ -44,6 +47,8 @@ def check(engine: Engine, mapper: Mapper = in_this_process) -> list[str]:
             loaded = catch_up(connection, user, None, models.snapshots).model
             if not _same(logged, loaded.total()) or not logged.weights.equals(Tally.of_dense(loaded.dense_weights())):
                 models.snapshots.discard(user)
+        if not faults and reputation.wrong_rows(connection, edition.tokenizer.spec, mapper):
+            faults.append("the senders' reputation is not the sum of the lessons")
     return faults
 
 
@@ -87,7 +92,13 @@ def _is_foreign(engine: Engine) -> bool:
 def rebuild(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
     """Until it ends, others score from the old models, and teach them. Returns each model's number of lessons."""
     engine.store.require()
-    _refit(engine, wanted_tokenizer(engine), (), Model(), mapper)
+    edition = wanted_tokenizer(engine)
+    _refit(engine, edition, (), Model(), mapper)
+    with engine.store.reading() as connection:
+        wrong = reputation.wrong_rows(connection, edition.tokenizer.spec, mapper)
+    for batch in batches(wrong, _ROWS_AT_ONCE):
+        with engine.store.changing() as connection:
+            reputation.mend(connection, edition.tokenizer.spec, batch)
     unshare(engine)
     with engine.store.reading() as connection:
         return lessons.sizes(connection)

@@ -13,11 +13,13 @@ from tempfile import TemporaryFile
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import NbfilterdError, StoreUnavailable
 from nbfilterd.common.parallel import Mapper, in_this_process
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.models.cache import stored_tokenizer
 from nbfilterd.engine.models.refit import Refit, sum_of_lessons
+from nbfilterd.engine.senders import reputation
 from nbfilterd.engine.upkeep.rebuild import refresh_snapshots, wanted_tokenizer
 from nbfilterd.model.model import Model
 from nbfilterd.store import Store, backup, changes, export, lessons, migrate, tables
@@ -36,6 +38,7 @@ def restore(engine: Engine, path: Path, mapper: Mapper = in_this_process) -> Pat
             scratch = stack.enter_context(migrate.scratch(path))
             if stored_tokenizer(scratch) is None:
                 _fit_anew(engine, scratch, mapper)
+                _add_reputation(scratch, mapper)
         except (OSError, sqlite3.Error, DBAPIError, NbfilterdError) as fault:
             cause = getattr(fault, "strerror", None) or getattr(fault, "orig", fault)
             raise NbfilterdError(f"cannot restore {path}: {cause}") from None
@@ -55,8 +58,16 @@ def import_rows(
                 changes.start_over(scratch, user, sum_of_lessons(scratch, user, edition, mapper)[0])
         else:
             _fit_anew(engine, scratch, mapper)
+        _add_reputation(scratch, mapper)
         _put_in_place(engine, scratch, may_replace)
         return lessons.sizes(scratch)
+
+
+def _add_reputation(scratch: Connection, mapper: Mapper) -> None:
+    if edition := stored_tokenizer(scratch):
+        spec = edition.tokenizer.spec
+        for batch in batches(reputation.wrong_rows(scratch, spec, mapper)):
+            reputation.mend(scratch, spec, batch)
 
 
 def _fit_anew(engine: Engine, scratch: Connection, mapper: Mapper) -> None:

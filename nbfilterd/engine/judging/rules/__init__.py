@@ -7,7 +7,7 @@ each has its own Reason.
 
 from nbfilterd.common.domain import Judgement
 from nbfilterd.engine.judging.facts import Facts, Rule
-from nbfilterd.engine.judging.rules import forgeries, guards, known, listed, near_copies, second_opinions
+from nbfilterd.engine.judging.rules import forgeries, guards, known, listed, near_copies, reputation, second_opinions
 
 RULES: tuple[Rule, ...] = (
     listed.gtube,
@@ -15,11 +15,13 @@ RULES: tuple[Rule, ...] = (
     forgeries.forged,
     forgeries.impostor,
     forgeries.lookalike,
+    reputation.corrected,
     near_copies.personal,
     second_opinions.upstream,
     known.reply,
     known.correspondent,
     known.internal,
+    reputation.leaning,
     second_opinions.blocklist,
 )
 

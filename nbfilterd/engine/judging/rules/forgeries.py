@@ -11,7 +11,7 @@ from nbfilterd.senders.sender import own_domains
 def forged(facts: Facts, verdict: Verdict) -> Ruling:
     sender = facts.sender
     is_forged = sender.is_own and sender.has_failed_dmarc and not (sender.is_from_list or sender.is_forwarded)
-    return (Verdict.SPAM, Reason.FORGED) if is_forged else None
+    return (Verdict.SPAM, Reason.FORGED) if is_forged and not _is_rescued(facts) else None
 
 
 def impostor(facts: Facts, verdict: Verdict) -> Ruling:
@@ -31,4 +31,10 @@ def lookalike(facts: Facts, verdict: Verdict) -> Ruling:
 
 def _held(facts: Facts, verdict: Verdict, reason: Reason) -> Ruling:
     """Unsure is enough: it may be a namesake, or the person's private address."""
-    return None if is_correspondent(facts) else (Verdict.SPAM if verdict is Verdict.SPAM else Verdict.UNSURE, reason)
+    if is_correspondent(facts) or _is_rescued(facts):
+        return None
+    return Verdict.SPAM if verdict is Verdict.SPAM else Verdict.UNSURE, reason
+
+
+def _is_rescued(facts: Facts) -> bool:
+    return any(map(facts.history.is_rescued, facts.readers()))

@@ -2,26 +2,25 @@
 
 from nbfilterd.common.domain import SHARED, Reason, Verdict
 from nbfilterd.engine.judging.facts import Facts, Ruling
-from nbfilterd.engine.judging.rules.suspicion import may_be_forged
 from nbfilterd.mail.replies import answered_ids
 from nbfilterd.senders.sender import Proof
 from nbfilterd.store import sent
 from nbfilterd.store.lookups import LookupTable
 
-_TOWARD_THE_INBOX = {Verdict.SPAM: Verdict.UNSURE, Verdict.UNSURE: Verdict.HAM}
+TOWARD_THE_INBOX = {Verdict.SPAM: Verdict.UNSURE, Verdict.UNSURE: Verdict.HAM}
 
 
 def reply(facts: Facts, verdict: Verdict) -> Ruling:
-    return (_TOWARD_THE_INBOX[verdict], Reason.REPLY) if _can_move(facts, verdict) and _is_reply(facts) else None
+    return (TOWARD_THE_INBOX[verdict], Reason.REPLY) if _can_move(facts, verdict) and _is_reply(facts) else None
 
 
 def correspondent(facts: Facts, verdict: Verdict) -> Ruling:
     applies = _can_move(facts, verdict) and is_correspondent(facts)
-    return (_TOWARD_THE_INBOX[verdict], Reason.CORRESPONDENT) if applies else None
+    return (TOWARD_THE_INBOX[verdict], Reason.CORRESPONDENT) if applies else None
 
 
 def internal(facts: Facts, verdict: Verdict) -> Ruling:
-    return (_TOWARD_THE_INBOX[verdict], Reason.INTERNAL) if _can_move(facts, verdict) and _is_internal(facts) else None
+    return (TOWARD_THE_INBOX[verdict], Reason.INTERNAL) if _can_move(facts, verdict) and _is_internal(facts) else None
 
 
 def is_known(facts: Facts) -> bool:
@@ -45,7 +44,7 @@ def _can_move(facts: Facts, verdict: Verdict) -> bool:
 
 
 def _has_sent(facts: Facts, table: LookupTable[bytes, bool], texts: list[str]) -> bool:
-    if not (found := facts.profile.lookups.find(table, sent.digests(texts))) or may_be_forged(facts):
+    if not (found := facts.profile.lookups.find(table, sent.digests(texts))) or facts.may_be_forged():
         return False
     readers = facts.readers()  # where the mail is for nobody in particular, anybody's sent mail counts
     return SHARED in readers or any(not readers.isdisjoint(writers) for writers in found.values())

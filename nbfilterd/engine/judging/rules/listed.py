@@ -2,7 +2,6 @@
 
 from nbfilterd.common.domain import Reason, Verdict
 from nbfilterd.engine.judging.facts import Facts, Ruling
-from nbfilterd.engine.judging.rules.suspicion import may_be_forged
 from nbfilterd.mail.probe import GTUBE
 from nbfilterd.senders.listing import Action, action_for, senders_matching
 from nbfilterd.store import sender_rules
@@ -20,6 +19,6 @@ def allowed_or_blocked(facts: Facts, verdict: Verdict) -> Ruling:
         return None
     rules = [found[sender] for sender in senders if sender in found]
     actions = {action_for(user, rules) for user in facts.readers()}
-    if Action.ALLOW in actions and not may_be_forged(facts):
+    if Action.ALLOW in actions and not facts.may_be_forged():
         return Verdict.HAM, Reason.ALLOWED
     return (Verdict.SPAM, Reason.BLOCKED) if actions == {Action.BLOCK} else None

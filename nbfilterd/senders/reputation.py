@@ -1,0 +1,175 @@
+"""What was done with a sender's earlier mail, as the lessons tell it. Pure.
+
+A lesson counts under a few keys: its address, its domain and its list. An address or a domain has a key for each proof,
+so that a forgery neither borrows nor spoils the real sender's name; and one for its newsletters, so that junking those
+hides no receipt.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+from nbfilterd.common.domain import SHARED, Label
+from nbfilterd.senders.freemail import is_free_mail
+from nbfilterd.senders.sender import Proof, Sender
+
+LEAST_REPORTERS = 3
+"""Fewer users cannot make a sender's name bad for the others."""
+
+_LEAST_SPAM = 2  # one message in a spam folder may be another filter's mistake
+_PROOFS = {proof: 2 * place for place, proof in enumerate(Proof)}  # the last three bits of a key, with the next
+_KINDS = (False, True)  # is a newsletter
+
+
+class Record(NamedTuple):
+    """One user's lessons under one key."""
+
+    spam: int = 0
+    ham: int = 0
+    heard_spam: int = 0  # those that count for the site
+    heard_ham: int = 0
+    junked_at: float = 0.0  # the latest corrections
+    rescued_at: float = 0.0
+
+
+Records = Mapping[int, Mapping[str, Record]]
+"""By key, and by user."""
+
+
+class Leaning(NamedTuple):
+    label: Label
+    is_firm: bool = False  # whatever the content says; else it moves mail by a step at most
+
+
+def lesson_keys(sender: Sender) -> tuple[int, ...]:
+    variant = _PROOFS[sender.proof] + sender.is_newsletter
+    keys = [_key("address", sender.address) + variant, _key("domain", sender.domain) + variant] * bool(sender.address)
+    return (*keys, _list_key(sender)) if sender.list_id else tuple(keys)
+
+
+def wanted_keys(sender: Sender) -> list[int]:
+    """All that `History` may look at."""
+    bases = [_key("address", sender.address), _key("domain", sender.domain)] if sender.address else []
+    keys = [base + variant for base in bases for variant in range(len(_PROOFS) * len(_KINDS))]
+    return [*keys, _list_key(sender)] if sender.list_id else keys
+
+
+def _key(kind: str, name: str) -> int:
+    return int.from_bytes(blake2b(f"{kind} {name}".encode(), digest_size=8).digest(), signed=True) & ~7
+
+
+def _list_key(sender: Sender) -> int:
+    return _key("list", f"{sender.list_id} {sender.list_owner}")
+
+
+class _Name(NamedTuple):
+    """An address, a list or a domain, with the records that speak for this message and those against it."""
+
+    kind: str
+    good: list[Mapping[str, Record]]
+    bad: list[Mapping[str, Record]]
+
+    def record_of(self, user: str) -> Record:
+        good, bad = ([each[user] for each in group if user in each] for group in (self.good, self.bad))
+        return Record(
+            spam=sum(record.spam for record in bad),
+            ham=sum(record.ham for record in good),
+            junked_at=max((record.junked_at for record in bad), default=0.0),
+            rescued_at=max((record.rescued_at for record in good), default=0.0),
+        )
+
+    def is_liked(self, user: str) -> bool:
+        return _has_ham(self.good, user)
+
+    def reporters(self) -> dict[str, Record]:
+        return {user: record for each in self.bad for user, record in each.items() if record.heard_spam}
+
+
+class History:
+    """Of one message's sender."""
+
+    def __init__(self, sender: Sender, records: Records) -> None:
+        self._sender, self._records = sender, records
+        self._address, self._domain = (
+            (_key("address", sender.address), _key("domain", sender.domain)) if records else (0, 0)
+        )
+
+    def may_be_forged(self, user: str) -> bool:
+        """Whether the proof failed, or is missing where this sender's good mail has always had one."""
+        if self._sender.proof is not Proof.UNKNOWN or not self._records:
+            return self._sender.proof is Proof.FAILED
+        for base in (self._address, self._domain):
+            proven, unproven = (_has_ham(self._under(base, [proof]), user) for proof in (Proof.PROVEN, Proof.UNKNOWN))
+            if proven or unproven:
+                return not unproven
+        return False
+
+    def is_rescued(self, user: str) -> bool:
+        """Whether the latest correction of this very address's mail, with such proof as this has, was to ham."""
+        if not self._records:
+            return False
+        address = next(self._names(user))
+        records = (address.record_of(voice) for voice in (user, SHARED))
+        return next((it.rescued_at > it.junked_at for it in records if it.rescued_at or it.junked_at), False)
+
+    def leaning(self, user: str) -> Leaning | None:
+        """The user's own word comes first, then the administrator's, then that of the others together."""
+        names = [name for name in self._names(user) if name.good or name.bad] if self._records else []
+        for voice in dict.fromkeys((user, SHARED)):
+            for name in names:
+                record = name.record_of(voice)
+                if record.junked_at or record.rescued_at:
+                    return self._by_corrections(name, record, user)
+                if voice == user != SHARED and (record.spam or record.ham):
+                    return self._by_counts(name, record, user)
+        return next((self._by_site(name) for name in names if name.is_liked(SHARED) or name.reporters()), None)
+
+    def _by_corrections(self, name: _Name, record: Record, user: str) -> Leaning | None:
+        sender, is_mixed = self._sender, bool(record.junked_at and record.rescued_at)
+        is_one_voice = name.kind == "address" or (name.kind == "list" and sender.is_newsletter)
+        if is_mixed and not (is_one_voice and (sender.is_newsletter or min(record.spam, record.ham) == 1)):
+            return None
+        if record.rescued_at > record.junked_at:
+            is_firm = (sender.is_newsletter or not is_mixed) if is_one_voice else not record.spam
+            is_open = name.kind == "list" and not sender.is_newsletter  # anybody can post to it
+            return Leaning(Label.HAM, is_firm and not is_open and sender.proof is not Proof.FAILED)
+        if is_one_voice:
+            return Leaning(Label.SPAM, sender.is_newsletter or not name.is_liked(user))
+        return None if name.is_liked(user) else Leaning(Label.SPAM, sender.is_newsletter)
+
+    def _by_counts(self, name: _Name, record: Record, user: str) -> Leaning | None:
+        if not record.spam:
+            return Leaning(Label.HAM)
+        return Leaning(Label.SPAM) if record.spam >= _LEAST_SPAM and not name.is_liked(user) else None
+
+    def _by_site(self, name: _Name) -> Leaning | None:
+        reporters = name.reporters()
+        if not reporters:
+            return Leaning(Label.HAM)
+        if name.is_liked(SHARED):
+            return None
+        if sum(bool(record.junked_at) for record in reporters.values()) >= LEAST_REPORTERS:
+            return Leaning(Label.SPAM, name.kind == "address" or self._sender.is_newsletter)
+        is_agreed = len(reporters) >= LEAST_REPORTERS or reporters.get(SHARED, Record()).spam >= _LEAST_SPAM
+        return Leaning(Label.SPAM) if is_agreed else None
+
+    def _names(self, user: str) -> Iterator[_Name]:
+        """The most exact first."""
+        sender, kind = self._sender, [self._sender.is_newsletter]
+        good = [sender.proof] if self.may_be_forged(user) else [Proof.PROVEN, Proof.UNKNOWN]
+        bad = [Proof.PROVEN] if sender.proof is Proof.PROVEN else {Proof.PROVEN, Proof.UNKNOWN, sender.proof}
+        yield _Name("address", self._under(self._address, good), self._under(self._address, list(bad), kind))
+        if sender.list_id and (found := self._records.get(_list_key(sender))):
+            yield _Name("list", [found] if sender.list_owner or not self.may_be_forged(user) else [], [found])
+        if sender.proof is Proof.PROVEN and not is_free_mail(sender.domain):
+            proven = [Proof.PROVEN]
+            yield _Name("domain", self._under(self._domain, proven), self._under(self._domain, proven, kind))
+
+    def _under(self, base: int, proofs: list[Proof], kinds: Sequence[bool] = _KINDS) -> list[Mapping[str, Record]]:
+        keys = (base + _PROOFS[proof] + kind for proof in proofs for kind in kinds)
+        return [self._records[key] for key in keys if key in self._records]
+
+
+def _has_ham(records: list[Mapping[str, Record]], user: str) -> bool:
+    """Whether the user, or anybody whom the site hears, has taught ham."""
+    return any((user in each and each[user].ham) or any(it.heard_ham for it in each.values()) for each in records)
