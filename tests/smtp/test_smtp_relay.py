@@ -165,3 +165,19 @@ def test_commands_out_of_order_and_strange_text_get_plain_refusals():
     codes = [int(line[:3]) for line in lines if line[3:4] == " "]
     assert codes == [220, 503, 500, 250, 503, 250, 503, 503, 501, 550, 500, 500, 221]
     assert all(map(str.isprintable, lines))
+
+
+def test_pipelined_recipients_get_their_own_replies_in_order(tmp_path):
+    for user in ("ada", "bob"):
+        (tmp_path / user).mkdir()
+    with (
+        door("lmtp", {"deliver": f"maildir:{tmp_path}/{{local}}"}) as last,
+        door("lmtp", {"deliver": f"lmtp:{last.address}"}) as first,
+        first.client() as client,
+    ):
+        names = ["<ada>", "<nobody>", "<", *["<nobody>"] * 150, "<bob> NOTIFY=NEVER"]
+        client.send("".join(["MAIL FROM:<>\r\n", *(f"RCPT TO:{name}\r\n" for name in names), "DATA\r\n"]))
+        assert [client.getreply()[0] for _ in range(len(names) + 2)] == [250, 250, 550, 501, *[550] * 150, 250, 354]
+        client.send(message() + b".\r\n")
+        assert [client.getreply()[0] for _ in range(2)] == [250, 250]
+    assert sorted(path.parts[-3] for path in tmp_path.glob("*/new/*")) == ["ada", "bob"]

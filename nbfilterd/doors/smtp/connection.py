@@ -4,6 +4,7 @@ Its own would refuse long lines, DSN options and odd addresses for good, and ans
 """
 
 import asyncio
+import re
 import sys
 import time
 from contextlib import closing
@@ -25,6 +26,8 @@ _NEVER = 10**8  # seconds. aiosmtpd's timer would run out during a slow upload, 
 _VERBS = ("MAIL", "RCPT", "DATA", "RSET", "NOOP", "VRFY", "QUIT", "XFORWARD")
 _TURNED_AWAY = f"421 4.3.2 {HOSTNAME} is not taking this connection\r\n".encode()
 _TOO_LARGE = Reply(452, "4.3.4 The message is larger than the filter's max_message_mb")
+_BAD_RECIPIENT = Reply(501, "5.5.4 Syntax: RCPT TO:<address>")
+_MORE_RECIPIENTS = re.compile(rb"(?:RCPT [ -~]{1,1000}\r\n){1,99}")
 _BUSY = Reply(451, "4.3.2 The filter is too busy; try again later")
 
 
@@ -41,6 +44,7 @@ class Connection(SMTP, Client):
         )
         self._settings, self._service, self._clients, self._destination = settings, service, clients, destination
         self._is_greeted = False
+        self._held_replies = b""
         self._transaction: Transaction | None = None
         self._forwarded: dict[str, str] = {}  # what XFORWARD has said of the next message's client
 
@@ -65,6 +69,7 @@ class Connection(SMTP, Client):
     async def push(self, status: str | bytes) -> None:
         if isinstance(status, str):  # aiosmtpd's own replies quote the client
             status = str(Reply(int(status[:3]), status[4:])).encode()
+        status, self._held_replies = self._held_replies + status, b""
         await super().push(status)
 
     async def handle_exception(self, error: Exception) -> str:
@@ -100,15 +105,19 @@ class Connection(SMTP, Client):
                 sender=sender.address, client=self._forwarded.get("ADDR", ""), helo=self._forwarded.get("HELO", "")
             )
             self._transaction = Transaction(self.door, self._service, envelope, self._destination.begin(sender))
-            await self._reply(OK)
+            await self._reply(OK, can_wait=True)
 
     async def smtp_RCPT(self, arg: str | None) -> None:
         if self._transaction is None:
             await self._reply(Reply(503, "5.5.1 Send MAIL first"))
-        elif (recipient := Party.parse("TO:", arg)) is None or not recipient.address:
-            await self._reply(Reply(501, "5.5.4 Syntax: RCPT TO:<address>"))
-        else:
-            await self._reply(await self._transaction.add(recipient))
+            return
+        arguments = [arg]
+        if more := _MORE_RECIPIENTS.match(self._unread):  # pipelined, and so put to the next hop together
+            lines = await self._reader.readexactly(more.end())
+            arguments += [line[5:].strip() for line in lines.decode().splitlines()]
+        parties = [party if (party := Party.parse("TO:", each)) and party.address else None for each in arguments]
+        answers = iter(await self._transaction.add(list(filter(None, parties))))
+        await self._reply(*[next(answers) if party else _BAD_RECIPIENT for party in parties], can_wait=True)
 
     async def smtp_RSET(self, arg: str) -> None:
         self._end_transaction()
@@ -161,8 +170,18 @@ class Connection(SMTP, Client):
         self._is_greeted = True
         await self.push(("".join(f"250-{line}\r\n" for line in lines[:-1]) + f"250 {lines[-1]}").encode())
 
-    async def _reply(self, *replies: Reply) -> None:
-        await self.push("\r\n".join(map(str, replies)).encode())
+    async def _reply(self, *replies: Reply, can_wait: bool = False) -> None:
+        """One that `can_wait` goes out with the next command's, if that has come already (RFC 2920)."""
+        lines = "\r\n".join(map(str, replies)).encode()
+        if can_wait and b"\n" in self._unread:
+            self._held_replies += lines + b"\r\n"
+        else:
+            await self.push(lines)
+
+    @property
+    def _unread(self) -> bytearray:
+        buffer: bytearray = self._reader._buffer  # type: ignore[attr-defined]
+        return buffer
 
     def _end_transaction(self) -> None:
         if self._transaction:

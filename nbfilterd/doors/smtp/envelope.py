@@ -56,8 +56,8 @@ def forwarded_client(argument: str) -> dict[str, str]:
 class Delivery(Protocol):
     """One sender's message on its way. Trouble is a 4xx reply, never an exception."""
 
-    async def add(self, recipient: Party) -> Reply:
-        """Whether the recipient can be served."""
+    async def add(self, recipients: list[Party]) -> list[Reply]:
+        """Whether each can be served."""
 
     async def send(self, raw: bytes, filed_as: Verdict | None, recipients: list[Party]) -> list[Reply]:
         """Deliver one copy to some of the added recipients, and answer for each. Unfiled mail is for the inbox."""

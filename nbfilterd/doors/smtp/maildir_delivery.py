@@ -40,10 +40,8 @@ class Maildirs:
     def close(self) -> None:
         self._threads.shutdown(wait=False)
 
-    async def add(self, recipient: Party) -> Reply:
-        if not self._path.is_per_user:
-            return OK
-        return await self._on_disk(recipient, self._look_up)
+    async def add(self, recipients: list[Party]) -> list[Reply]:
+        return [await self._on_disk(it, self._look_up) if self._path.is_per_user else OK for it in recipients]
 
     async def send(self, raw: bytes, filed_as: Verdict | None, recipients: list[Party]) -> list[Reply]:
         filings: list[Filing] = []

@@ -59,23 +59,23 @@ class Relaying:
         self._is_between_steps = True
         self._has_failed = False
 
-    async def add(self, recipient: Party) -> Reply:
-        if self._has_failed:
-            return _UNREACHABLE
-        self._is_between_steps = False
-        try:
-            reply = await self._add(recipient)
-        except OSError as fault:
-            reply = self._fail(fault)
-        self._is_between_steps = True
-        return reply
+    async def add(self, recipients: list[Party]) -> list[Reply]:
+        replies = [_UNREACHABLE] * len(recipients)
+        if not self._has_failed:
+            self._is_between_steps = False
+            try:
+                replies = await self._add(recipients)
+            except OSError as fault:
+                self._fail(fault)
+            self._is_between_steps = True
+        return replies
 
     async def send(self, raw: bytes, filed_as: Verdict | None, recipients: list[Party]) -> list[Reply]:
         replies = [_UNREACHABLE] * len(recipients)
         waiting = list(range(len(recipients)))
         if recipients != self._accepted:  # this copy is not for all, so it needs a transaction of its own
             self._accepted = []
-            answers = [await self.add(recipient) for recipient in recipients]
+            answers = await self.add(recipients)
             replies = [_UNREACHABLE if answer.is_success else answer for answer in answers]
             waiting = [place for place in waiting if answers[place].is_success]
         if self._link and waiting:
@@ -83,9 +83,9 @@ class Relaying:
             try:
                 common = await self._link.send(raw)
                 if not (common or self._relayer.hop.is_lmtp):
-                    common = await self._link.read_outcome(self._relayer.waits.outcome)
+                    common = await self._link.read_reply(self._relayer.waits.outcome)
                 for place in waiting:
-                    replies[place] = common or await self._link.read_outcome(self._relayer.waits.outcome)
+                    replies[place] = common or await self._link.read_reply(self._relayer.waits.outcome)
             except OSError as fault:
                 self._fail(fault)
             self._is_between_steps = True
@@ -98,29 +98,27 @@ class Relaying:
         elif link:  # the client left while we were talking; the next hop drops a message that has no end
             link.abort()
 
-    async def _add(self, recipient: Party) -> Reply:
+    async def _add(self, recipients: list[Party]) -> list[Reply]:
         if self._link and self._accepted:
-            reply = await self._link.add(recipient)
+            replies = await self._link.add(recipients)
         else:
-            for_sender, reply = await self._begin(recipient)
-            reply = reply if for_sender.is_success else for_sender
-        if reply.is_success:
-            self._accepted.append(recipient)
-        return reply
+            for_sender, replies = await self._begin(recipients)
+            replies = replies if for_sender.is_success else [for_sender] * len(recipients)
+        self._accepted += [each for each, reply in zip(recipients, replies, strict=True) if reply.is_success]
+        return replies
 
-    async def _begin(self, recipient: Party) -> tuple[Reply, Reply]:
+    async def _begin(self, recipients: list[Party]) -> tuple[Reply, list[Reply]]:
         self._link = self._link or self._relayer.take_spare()
         if self._link:
             with suppress(ConnectionError):  # the next hop may have closed a link that was waiting
-                return await self._link.begin(self._sender, recipient)
+                return await self._link.begin(self._sender, recipients)
             self._link.abort()
         self._link = await self._relayer.connect()
-        return await self._link.begin(self._sender, recipient)
+        return await self._link.begin(self._sender, recipients)
 
-    def _fail(self, fault: OSError) -> Reply:
+    def _fail(self, fault: OSError) -> None:
         metrics.ERRORS.labels("next_hop").inc()
         log.warning("deferred", next_hop=self._relayer.hop.address, cause=log.cause(fault))
         if self._link:
             self._link.abort()
         self._link, self._has_failed = None, True
-        return _UNREACHABLE

@@ -15,6 +15,7 @@ from nbfilterd.mail.stamp import stamped_pieces
 MAX_RECIPIENTS = 1000
 OUR_FAULT = Reply(451, "4.3.0 The filter failed; try again later")
 
+_TOO_MANY = Reply(452, "4.5.3 Too many recipients")
 _FATES = {2: Fate.DELIVERED, 5: Fate.REFUSED}
 _QUEUE_ID = re.compile(rb"\sid ([\w-]{1,40})")
 _TRACE_BYTES = 4096
@@ -31,13 +32,11 @@ class Transaction:
         self._door, self._service, self._envelope, self._delivery = door, service, envelope, delivery
         self.recipients: list[Party] = []
 
-    async def add(self, recipient: Party) -> Reply:
-        if len(self.recipients) >= MAX_RECIPIENTS:
-            return Reply(452, "4.5.3 Too many recipients")
-        reply = await self._delivery.add(recipient)
-        if reply.is_success:
-            self.recipients.append(recipient)
-        return reply
+    async def add(self, recipients: list[Party]) -> list[Reply]:
+        wanted = recipients[: MAX_RECIPIENTS - len(self.recipients)]
+        replies = await self._delivery.add(wanted) if wanted else []
+        self.recipients += [each for each, reply in zip(wanted, replies, strict=True) if reply.is_success]
+        return replies + [_TOO_MANY] * (len(recipients) - len(wanted))
 
     async def deliver(self, raw: bytes, *, is_personal: bool) -> list[Reply]:
         """A reply for each recipient. Unless `is_personal`, the shared model judges mail for several users.
