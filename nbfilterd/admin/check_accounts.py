@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from nbfilterd.admin.findings import Finding, fault, note, ok
 from nbfilterd.admin.places import UNIT
 from nbfilterd.admin.run_as import RunAs
+from nbfilterd.admin.servers.dovecot import is_service_account
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.load import SYSTEM_CONFIG
 from nbfilterd.config.mailboxes import Folders, ImapAccount, ImapMaster
@@ -38,7 +39,7 @@ def check_master(master: ImapMaster, folders: Folders, run_as: RunAs) -> Iterato
     users = master.users_file or master.users_socket
     barred = (run_as.cannot_read if master.users_file else run_as.cannot_connect)(subject, users)
     yield barred or ok(subject, f"{users} lists {len(logins)} users")
-    yield from _check_login(subject, master.account(logins[0]), folders, run_as)
+    yield from _check_login(subject, master.account(min(logins, key=is_service_account)), folders, run_as)
 
 
 def _check_login(subject: str, account: ImapAccount, folders: Folders, run_as: RunAs) -> Iterator[Finding]:

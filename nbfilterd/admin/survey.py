@@ -11,7 +11,7 @@ from pathlib import Path
 from nbfilterd.admin.plan import maildirs_of
 from nbfilterd.admin.samples import Samples, from_accounts, from_dovecot, from_maildirs
 from nbfilterd.admin.servers import Servers
-from nbfilterd.admin.servers.dovecot import Dovecot, split_location
+from nbfilterd.admin.servers.dovecot import Dovecot, is_service_account, split_location
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import Config
 from nbfilterd.config.address import Address
@@ -55,8 +55,9 @@ class Survey:
 
     @cached_property
     def users(self) -> list[str]:
-        listed = self._dovecot.users() if self._dovecot and not self._dovecot.error else []
-        return [user for user in listed if user != "nobody"]
+        if (dovecot := self._dovecot) is None or dovecot.error:
+            return []
+        return [user for user in dovecot.users() if not (dovecot.has_system_users and is_service_account(user))]
 
     @cached_property
     def format(self) -> str:

@@ -84,6 +84,7 @@ def init(
         show_finding(finding)
     needs_training = _needs_training(config, survey)
     if needs_training and not (spam or ham or is_there or dry_run):
+        ask.say("The shared model needs some mail to start from. You can also train it later.")
         spam, ham = ask.sources("spam"), ask.sources("good mail")
     if missing := [source for source in (*spam, *ham) if not is_source(source)]:
         raise NbfilterdError(f"{missing[0]}: no such file or folder; nothing was changed")

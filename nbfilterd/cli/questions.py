@@ -28,6 +28,10 @@ class Questions:
         self._wants_secrets = wants_secrets
         self._is_silent = no_input or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
 
+    def say(self, text: str) -> None:
+        if not self._is_silent:
+            click.echo(text)
+
     def door(self, default: str) -> str:
         if self._is_silent:
             return "lmtp"

@@ -2,14 +2,18 @@
 
 import os
 import re
+import subprocess
 
 import pytest
 
 from nbfilterd.admin.servers import Servers, doveconf
 from nbfilterd.admin.servers.dovecot import Dovecot
 from nbfilterd.admin.servers.postfix import Postfix
+from nbfilterd.admin.steps.postfix import switch_over
 from nbfilterd.admin.survey import Survey
 from nbfilterd.config import load_config
+from nbfilterd.config.address import HostPort
+from nbfilterd.config.doors import Lmtp
 from tests.support import mail
 from tests.support.servers import require, temporary_home
 
@@ -55,6 +59,21 @@ def test_the_door_follows_from_how_postfix_delivers(postfix_config, main, master
     postfix = postfix_config(main, master)
     survey = Survey(Servers(postfix))
     assert (survey.door, postfix.delivery_keys, survey.deliver) == (door, keys, deliver)
+
+
+def test_mail_for_root_is_not_sent_to_a_dovecot_that_would_refuse_it(postfix_config):
+    postfix = postfix_config("")
+    dovecot = Dovecot("2.4.1", config=doveconf.parse("first_valid_uid = 500\nuserdb passwd {\n}"))
+    change = switch_over(Servers(postfix, dovecot), "lmtp", Lmtp(deliver="lmtp:unix:/run/dovecot/lmtp")).lines[0]
+    subprocess.run(change, shell=True, check=True)
+    changed = Postfix.read(postfix.named_folder)
+
+    def transport(user):
+        command = ["postmap", "-c", postfix.named_folder, "-q", user, changed["mailbox_transport_maps"]]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+    assert (transport("root"), transport("rooted")) == ("", "lmtp:inet:[127.0.0.1]:7624")
+    assert changed.sends_to(HostPort("127.0.0.1", 7624))
 
 
 def test_the_domains_and_the_present_filter(postfix_config, tmp_path):

@@ -1,5 +1,6 @@
 """Dovecot's config, read through doveconf. The differences between 2.3 and 2.4 end here and in the recipes."""
 
+import pwd
 import re
 import shlex
 from contextlib import suppress
@@ -15,6 +16,7 @@ from nbfilterd.config.address import Address, HostPort
 
 USUAL_CONFIG = Path("/etc/dovecot/dovecot.conf")
 _IMAP_PORT = 143
+_UIDS_OF_PEOPLE = range(1000, 60000)
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,12 @@ class Dovecot:
         return "passwd" in self._userdb_drivers
 
     @property
+    def refused_accounts(self) -> list[str]:
+        """The machine's accounts, such as root, for which it takes no mail."""
+        least = int(self.config["first_valid_uid"] or 1) or 1
+        return [entry.pw_name for entry in pwd.getpwall() if entry.pw_uid < least] if self.has_system_users else []
+
+    @property
     def can_list_users(self) -> bool:
         return bool(self._userdb_drivers - {"static", "prefetch"})
 
@@ -148,6 +156,13 @@ class Dovecot:
     def look_up(self, user: str) -> dict[str, str]:
         """The user's fields, such as "home". Raises NbfilterdError if there is no such user."""
         return dict(line.partition("\t")[::2] for line in self.run("doveadm", "user", "--", user).splitlines())
+
+
+def is_service_account(login: str) -> bool:
+    """Where users are the machine's accounts, Dovecot lists many of these too."""
+    with suppress(KeyError):
+        return pwd.getpwnam(login).pw_uid not in _UIDS_OF_PEOPLE
+    return False
 
 
 def split_location(location: str) -> tuple[str, str]:

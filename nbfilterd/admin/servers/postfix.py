@@ -51,6 +51,10 @@ class Postfix:
         return shlex.join([program, *(("-c", str(self.named_folder)) if self.named_folder else ()), *arguments])
 
     @property
+    def has_inline_patterns(self) -> bool:
+        return [int(number) for number in re.findall(r"\d+", self["mail_version"])] >= [3, 7]
+
+    @property
     def has_virtual_mailboxes(self) -> bool:
         return bool(self["virtual_mailbox_domains"])
 
@@ -108,7 +112,7 @@ class Postfix:
     def sends_to(self, door: Address) -> bool:
         """Whether a setting, a service or a transport table names this address."""
         name = re.escape(f"/{door.name}" if isinstance(door, Path) else f":{door.port}")
-        keys = (*_DELIVERY_KEYS, *_FILTER_KEYS, "relay_transport", "relayhost")
+        keys = (*_DELIVERY_KEYS, *_FILTER_KEYS, "mailbox_transport_maps", "relay_transport", "relayhost")
         tables = [_text_of(entry) for key in ("transport_maps", "smtpd_milter_maps") for entry in _entries(self[key])]
         return bool(re.search(rf"{name}\b", " ".join([*(self[key] for key in keys), *self.services.values(), *tables])))
 

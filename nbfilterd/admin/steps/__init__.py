@@ -67,4 +67,4 @@ def _mail_path(name: str, door: Door, survey: Survey) -> Iterator[Step]:
         yield Step(f"Have {program.split()[0]} file mail by this header", [rule], Actor.ADMIN)
     elif not (isinstance(door, Relay) and isinstance(door.destination, MaildirPath)):
         yield from dovecot.filing(survey.servers.dovecot)
-    yield postfix.switch_over(mta, name, door)
+    yield postfix.switch_over(survey.servers, name, door)

@@ -2,6 +2,8 @@
 
 import re
 
+from nbfilterd.admin.servers import Servers
+from nbfilterd.admin.servers.dovecot import Dovecot
 from nbfilterd.admin.servers.postfix import Postfix, parse_services, parse_settings
 from nbfilterd.admin.steps.step import Actor, Step, shipped_text
 from nbfilterd.config.address import HostPort
@@ -13,11 +15,12 @@ _RECIPES = {  # the file, where it goes, and the address that it has for the doo
     "smtp": ("smtp-master.cf", "Merge into /etc/postfix/master.cf", "[127.0.0.1]:7625"),
 }
 DOORS = tuple(_RECIPES)
+_LISTS = ("smtpd_milters", "mailbox_transport_maps")  # ours joins the entries that are there
 _USUAL_WAY_BACK = "127.0.0.1:10026"
 
 
-def switch_over(postfix: Postfix | None, name: str, door: Door) -> Step:
-    recipe = _fitted_recipe(name, door)
+def switch_over(servers: Servers, name: str, door: Door) -> Step:
+    postfix, recipe = servers.postfix, _fitted_recipe(name, door)
     if postfix and postfix.sends_to(door.address):
         return _bring_up_to_date(postfix, recipe if name == "lmtp" else "")
     if postfix is None or postfix.error or not _is_plain(postfix, door):
@@ -27,7 +30,10 @@ def switch_over(postfix: Postfix | None, name: str, door: Door) -> Step:
     if name == "smtp":
         _add_services(step, postfix, recipe)
     else:
-        _add_settings(step, postfix, parse_settings(recipe))
+        settings = parse_settings(recipe)
+        if transport := settings.pop("virtual_transport", None):
+            settings = _delivering_by(transport, postfix, servers.dovecot) | settings
+        _add_settings(step, postfix, settings)
     if name == "lmtp" and postfix.lmtp_hop is None:
         step.title += ". Postfix's own delivery agent then no longer delivers it"
     _add_reload(step, postfix)
@@ -72,13 +78,19 @@ def _is_plain(postfix: Postfix, door: Door) -> bool:
     return is_free and hop.address.is_loopback and f"{hop.address}/inet" not in postfix.services
 
 
+def _delivering_by(transport: str, postfix: Postfix, dovecot: Dovecot | None) -> dict[str, str]:
+    """Dovecot would refuse the mail of root and its like, so Postfix goes on delivering that, if it does today."""
+    is_local = postfix.delivery_keys == ["mailbox_transport"] and not postfix["mailbox_transport"]
+    if is_local and postfix.has_inline_patterns and dovecot and (refused := dovecot.refused_accounts):
+        names = "|".join(name for name in refused if re.fullmatch(r"[\w-]+", name))
+        return {"mailbox_transport_maps": f"regexp:{{ {{!/^({names})$$/ {transport}}} }}"}
+    return dict.fromkeys(postfix.delivery_keys, transport)
+
+
 def _add_settings(step: Step, postfix: Postfix, settings: dict[str, str]) -> None:
-    if transport := settings.pop("virtual_transport", None):
-        settings = dict.fromkeys(postfix.delivery_keys, transport) | settings
-    if "smtpd_milters" in settings and (others := postfix.written.get("smtpd_milters")):
-        settings["smtpd_milters"] = f"{others}, {settings['smtpd_milters']}"
-    for key, value in settings.items():
+    for key, ours in settings.items():
         old = postfix.written.get(key)
+        value = f"{old}, {ours}" if old and key in _LISTS else ours
         step.lines.append(postfix.command("postconf", "-e", f"{key} = {value}"))
         step.back.append(postfix.command("postconf", *(("-X", key) if old is None else ("-e", f"{key} = {old}"))))
 
