@@ -10,6 +10,7 @@ from nbfilterd.common.paths import user_path
 from nbfilterd.config.section import Section
 
 SERVICE_STATE = Path("/var/lib/nbfilterd")
+MAX_WORKERS = 1000
 
 
 def state_folder() -> Path:
@@ -78,5 +79,5 @@ class Daemon(Section, frozen=True):
     ] = "info"
 
     def __post_init__(self) -> None:
-        if self.workers is not None and self.workers < 1:
-            raise ValueError("workers must be 1 or more")
+        if self.workers is not None and not 1 <= self.workers <= MAX_WORKERS:
+            raise ValueError(f"workers must be from 1 to {MAX_WORKERS}")

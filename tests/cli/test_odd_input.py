@@ -17,6 +17,7 @@ from tests.support import mail
         '[store]\ndb = "~nosuchuser/x"',
         '[text]\nsynonyms_file = "a\\u0000b"',
         "[daemon]\ndeadline_seconds = nan",
+        "[daemon]\nworkers = 99999999999",
         f"[store]\nbackups = {'9' * 5000}",
     ],
     ids=lambda config: config[:40],
