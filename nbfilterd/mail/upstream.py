@@ -33,9 +33,10 @@ def opinion(provenance: Provenance, upstream: str | None) -> Opinion | None:
     if not fields:
         return None
     accusing = [(name, value) for name, value in fields if _SAYS_SPAM[name].match(value)]
-    heeded = accusing or fields
+    names = [name for name, _ in fields]
+    heeded = [field for field in fields if not accusing or field in accusing or names.count(field[0]) == 1]
     symbols = next(filter(None, (_symbols(*field) for field in heeded)), [])
-    return Opinion(bool(accusing), symbols[:MAX_SYMBOLS], any(name != "x-spam-flag" for name, _ in heeded))
+    return Opinion(bool(accusing), symbols[:MAX_SYMBOLS], any(name != "x-spam-flag" for name, _ in accusing or fields))
 
 
 def filter_seen(provenance: Provenance) -> str | None:

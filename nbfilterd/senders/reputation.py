@@ -7,7 +7,7 @@ hides no receipt.
 
 from collections.abc import Iterator, Mapping, Sequence
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nbfilterd.common.domain import SHARED, Label
 from nbfilterd.senders.freemail import is_free_mail
@@ -59,13 +59,14 @@ def _key(kind: str, name: str) -> int:
 
 
 def _list_key(sender: Sender) -> int:
-    return _key("list", f"{sender.list_id} {sender.list_owner}")
+    """With a newsletter's domain: should it be a discussion after all, one poster cannot speak for the others."""
+    return _key("list", f"{sender.list_id} {sender.list_owner} {sender.domain if sender.is_newsletter else ''}")
 
 
 class _Name(NamedTuple):
     """An address, a list or a domain, with the records that speak for this message and those against it."""
 
-    kind: str
+    kind: Literal["address", "newsletter", "discussion", "domain"]
     good: list[Mapping[str, Record]]
     bad: list[Mapping[str, Record]]
 
@@ -113,29 +114,40 @@ class History:
         return next((it.rescued_at > it.junked_at for it in records if it.rescued_at or it.junked_at), False)
 
     def leaning(self, user: str) -> Leaning | None:
-        """The user's own word comes first, then the administrator's, then that of the others together."""
-        names = [name for name in self._names(user) if name.good or name.bad] if self._records else []
+        """By the most exact name of which anything is known."""
+        if not self._records:
+            return None
+        name, found = next(self._leanings(user), (None, None))
+        if name is None or found is None:
+            return None
+        if name.kind == "discussion":  # anybody can post to it, and a spam there says nothing of the next post
+            return Leaning(Label.HAM) if found.label is Label.HAM else None
+        return Leaning(Label.HAM) if found.label is Label.HAM and self._sender.proof is Proof.FAILED else found
+
+    def _leanings(self, user: str) -> Iterator[tuple[_Name, Leaning | None]]:
+        """The user's own word comes first, then the administrator's corrections, then all the others together."""
+        names = [name for name in self._names(user) if name.good or name.bad]
         for voice in dict.fromkeys((user, SHARED)):
             for name in names:
                 record = name.record_of(voice)
                 if record.junked_at or record.rescued_at:
-                    return self._by_corrections(name, record, user)
-                if voice == user != SHARED and (record.spam or record.ham):
-                    return self._by_counts(name, record, user)
-        return next((self._by_site(name) for name in names if name.is_liked(SHARED) or name.reporters()), None)
+                    yield name, self._by_corrections(name, record, user)
+                elif voice != SHARED and (record.spam or record.ham):
+                    yield name, self._by_counts(name, record, user)
+        yield from ((name, self._by_site(name)) for name in names if name.is_liked(SHARED) or name.reporters())
 
     def _by_corrections(self, name: _Name, record: Record, user: str) -> Leaning | None:
-        sender, is_mixed = self._sender, bool(record.junked_at and record.rescued_at)
-        is_one_voice = name.kind == "address" or (name.kind == "list" and sender.is_newsletter)
-        if is_mixed and not (is_one_voice and (sender.is_newsletter or min(record.spam, record.ham) == 1)):
-            return None
-        if record.rescued_at > record.junked_at:
-            is_firm = (sender.is_newsletter or not is_mixed) if is_one_voice else not record.spam
-            is_open = name.kind == "list" and not sender.is_newsletter  # anybody can post to it
-            return Leaning(Label.HAM, is_firm and not is_open and sender.proof is not Proof.FAILED)
+        is_newsletter, is_one_voice = self._sender.is_newsletter, name.kind in ("address", "newsletter")
+        label = Label.HAM if record.rescued_at > record.junked_at else Label.SPAM
+        if is_one_voice and is_newsletter:  # the latest correction holds
+            return Leaning(label, is_firm=True)
+        if record.junked_at and record.rescued_at:
+            return Leaning(label) if is_one_voice and min(record.spam, record.ham) == 1 else None
+        if label is Label.HAM:
+            return Leaning(label, is_one_voice or not record.spam)
         if is_one_voice:
-            return Leaning(Label.SPAM, sender.is_newsletter or not name.is_liked(user))
-        return None if name.is_liked(user) else Leaning(Label.SPAM, sender.is_newsletter)
+            return Leaning(label, not name.is_liked(user))
+        return None if name.is_liked(user) else Leaning(label, is_newsletter)
 
     def _by_counts(self, name: _Name, record: Record, user: str) -> Leaning | None:
         if not record.spam:
@@ -160,7 +172,8 @@ class History:
         bad = [Proof.PROVEN] if sender.proof is Proof.PROVEN else {Proof.PROVEN, Proof.UNKNOWN, sender.proof}
         yield _Name("address", self._under(self._address, good), self._under(self._address, list(bad), kind))
         if sender.list_id and (found := self._records.get(_list_key(sender))):
-            yield _Name("list", [found] if sender.list_owner or not self.may_be_forged(user) else [], [found])
+            is_real = sender.list_owner or not self.may_be_forged(user)
+            yield _Name("newsletter" if sender.is_newsletter else "discussion", [found] if is_real else [], [found])
         if sender.proof is Proof.PROVEN and not is_free_mail(sender.domain):
             proven = [Proof.PROVEN]
             yield _Name("domain", self._under(self._domain, proven), self._under(self._domain, proven, kind))

@@ -59,6 +59,7 @@ def sender_of(excerpt: Excerpt, servers: tuple[str, ...], own: tuple[str, ...] =
     post = _MAILTO.search(fields.get("list-post", ""))
     owner = _list_owner([list_id, post[1] if post else "", *addresses(fields.get("sender", ""))], checks)
     is_bulk = bool(list_id) or "list-unsubscribe" in fields
+    is_discussion = post is not None or "x-beenthere" in fields or (bool(list_id) and is_free_mail(domain))
     can_tell = any(check.method in ("dkim", "spf") for check in checks)
     return Sender(
         address=address,
@@ -68,7 +69,7 @@ def sender_of(excerpt: Excerpt, servers: tuple[str, ...], own: tuple[str, ...] =
         is_own=bool(ours),
         list_id=list_id,
         list_owner=(owner or (domain if proof is Proof.PROVEN else "")) if list_id else "",
-        is_newsletter=is_bulk and post is None,
+        is_newsletter=is_bulk and not is_discussion,
         is_from_list=bool(list_id or post) and bool(owner or not (can_tell or is_free_mail(domain))),
         is_forwarded=proof is Proof.FAILED and _is_forwarded(domain, checks, provenance.first_results),
         listed_by=next((check.domain for check in provenance.verified if check.method == "dnsbl"), ""),
