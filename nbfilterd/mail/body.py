@@ -24,7 +24,7 @@ _PLAIN_LINE = re.compile(rb"\n(?:[^\n ]++ ++[^\s]|--)")  # words with spaces, or
 def read_body(tree: Tree) -> Content:
     body = _Body(tree.flaws)
     body.read(tree.raw, tree.root, PLAIN)
-    says_little = len(body.content.text) <= limits.LITTLE_TEXT
+    says_little = bool(body.files) and len(body.content.text) <= limits.LITTLE_TEXT
     for raw, entity in body.files:  # grows as it goes
         body.read_file(raw, entity, says_little)
     return body.content

@@ -24,13 +24,15 @@ _URI = re.compile(rb"/URI\s*+(?:(%b)|(\d{1,9})\s++\d{1,5}\s++R)" % _STRING, re.D
 _PAGE = re.compile(rb"/Type\s*+/Page\b")
 _CONTENTS = re.compile(rb"/Contents\s*+(\[[^\]\[]*+|[\d\s]++R)")
 _FILTER = re.compile(rb"/(Fl|ASCII85|A85|ASCIIHex|AHx)(?:ate)?(?:Decode)?\b")
-_NAME_ESCAPE = re.compile(rb"#([46][1-9a-fA-F]|[57][0-9aA])(?=[\w#]*+[\s/(<\[>])")
+_NAME_ESCAPE = re.compile(rb"#([46][1-9a-fA-F]|[57][0-9aA])(?=[\w#]{0,30}+[\s/(<\[>])")
 _TOKEN = re.compile(rb"%b|/?[^\s/()<>\[\]]++|\((?:[^()]*+)" % _STRING, re.DOTALL)
+_PATH = re.compile(rb"\n[-\d. ]*+(?:[mlchfnWSqQw]|re|rg|RG|cm|[fW]\*)(?= *+[\r\n])")  # most of a page, and no text
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|\r?\n|(.))", re.DOTALL)
 _MAPPINGS = re.compile(rb"beginbf(char|range)([\s<>\[\]0-9a-fA-F]*?)endbf")
 _CHARACTER = re.compile(rb"<(\w{2,4})>()\s*+<(\w*+)>()")
 _RANGE = re.compile(rb"<(\w{2,4})>\s*+<(\w{2,4})>\s*+(?:<(\w*+)>|\[([^\]\[]*+)\])")
 _KERNING = re.compile(rb"-\d{3,}(?:\.\d*)?")
+_NOT_HEX = bytes(set(range(256)) - set(b"0123456789abcdefABCDEF"))
 _WORD_SPACE = -150  # thousandths of the font's size
 _MAX_DICTIONARY = 16 * limits.KIB
 _PAGES = 2
@@ -78,7 +80,7 @@ class _Document:
             yield from self._shown(b"\n".join(map(self._stream, numbers)), self._resources(page), depth=0)
 
     def _add(self, number: int, body: bytes) -> None:
-        self._objects[number] = _NAME_ESCAPE.sub(lambda found: bytes.fromhex(found[1].decode()), body[:_MAX_DICTIONARY])
+        self._objects[number] = _NAME_ESCAPE.sub(lambda found: _from_hex(found[1]), body[:_MAX_DICTIONARY], count=30)
 
     def _unpack(self, number: int) -> None:
         """An object stream starts with the number and the offset of each object in it."""
@@ -128,7 +130,7 @@ class _Document:
         font: _Font = 1, {}
         operands: list[bytes] = []
         height = b""
-        for found in _TOKEN.finditer(content):
+        for found in _TOKEN.finditer(_PATH.sub(b"", content)):
             self._steps -= 1
             if self._steps < 0:
                 return
@@ -196,5 +198,5 @@ def _unescaped(found: re.Match[bytes]) -> bytes:
 
 
 def _from_hex(data: bytes) -> bytes:
-    digits = re.sub(rb"[^0-9a-fA-F]", b"", data)
+    digits = data.translate(None, _NOT_HEX)
     return binascii.a2b_hex(digits + b"0" * (len(digits) % 2))

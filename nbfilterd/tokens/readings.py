@@ -60,7 +60,7 @@ def _plain_and_whole(excerpt: Excerpt) -> list[Reading]:
     whole = Reading(Extent.WHOLE, excerpt, excerpt.whole_text, excerpt.links + excerpt.doubtful_links)
     if len(plain.text) <= COVER_NOTE:
         return [whole, plain]
-    is_slight = len(whole.text) < min(len(plain.text) + min(PREVIEW_TEXT, len(plain.text) // 2), MAX_TEXT - 1)
+    is_slight = len(whole.text) < min(len(plain.text) + min(COVER_NOTE, len(plain.text) // 2), MAX_TEXT - 1)
     return [plain] if is_slight else [plain, whole]
 
 

@@ -112,3 +112,32 @@ def test_top_tokens_are_spelled_from_one_models_lessons(trained):
     own = json.loads(trained.run("top-tokens", "--json", "--user", "ada").stdout)
     assert {each["token"] for each in own["spam"]} == {"deal", "timeshare"}
     assert {each["token"] for each in own["ham"][:4]} == {"jam", "quince", "marmalade", "recipe"}
+
+
+def test_what_a_person_would_recognise_comes_first_and_in_groups(site):
+    for number in range(12):
+        body = f"<font><td> !!! - / 3d2e{number % 2} jackpot http://www.prize.example/{number} \u200b".replace(
+            "kp", "k\u200bp"
+        )
+        site.engine().learn(mail.message("!", body, "a@offers.example"), Label.SPAM)
+        site.engine().learn(mail.ham(number), Label.HAM)
+    found = explained(site, "--top", 8, input=mail.message("!", body, "a@offers.example"))
+    clues = {
+        part["name"]: part
+        for part in explained(site, "--all", input=mail.message("!", body, "a@offers.example"))["parts"]
+    }
+    noise = {"!", "/", "-", "http", "www", "font", "td", "3d2e1", "url:http", "mime-version:0"}
+    assert noise.isdisjoint(part["name"] for part in found["parts"])
+    assert clues.keys() >= {"!", "font"}
+    assert [
+        clues[name]["group"]
+        for name in ("from:@offers.example", "link:prize.example", "jackpot", "flaw:invisible characters in words")
+    ] == ["sender", "links", "wording", "disguises"]
+    assert clues["link:prize.example"]["text"] == "a link to prize.example"
+    assert sum(found["groups"].values()) == pytest.approx(found["log_odds"], abs=1e-4)
+    words, links = (
+        json.loads(site.run("top-tokens", "--json", *more).stdout)["spam"] for more in ([], ["--group", "links"])
+    )
+    assert {each["token"] for each in words} == {"jackpot", "prize", "example"}
+    assert "link:prize.example" in {each["token"] for each in links}
+    assert "from:@offers.example" in site.run("top-tokens").stdout

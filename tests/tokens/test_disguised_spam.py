@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from nbfilterd.common.domain import Label, Verdict
+from nbfilterd.common.domain import SCORER_NAMES, Label, Verdict
 from nbfilterd.config import Config
 from nbfilterd.config.site import Storage
 from nbfilterd.engine.core import Engine
@@ -43,6 +43,18 @@ DISGUISES = {
     "comments in words": lambda text: html(inside_words(text, "<!-- agenda -->")),
     "hidden text": lambda text: html(f'<div style="display:none">{FILLER}</div>{text}'),
     "white text": lambda text: html(f'<font color="#ffffff">{FILLER}</font>{text}'),
+    "text that may be hidden": lambda text: html(f'<div style="rotate:y 90deg">{FILLER}</div>{text}'),
+    "a pitch that may be hidden too": lambda text: html(
+        f'<div style="rotate:y 90deg">{FILLER}</div><p style="rotate:1deg">{text}'
+    ),
+    "a pitch that seems hidden": lambda text: html(
+        f"<style>@layer a{{p{{display:block!important}}}}</style><p hidden>{text}"
+    ),
+    "text far below": lambda text: part(text + "\n" * 40 + FILLER[:1500]),
+    "text right below": lambda text: part(text + FILLER),
+    "empty tags": lambda text: html("<b></b>" * 20_000 + text),
+    "long comment": lambda text: html(f"<!--{FILLER * 150}-->{text}"),
+    "many headers": lambda text: b"X-Note: agenda minutes\n" * 120_000 + part(text),
     "decoy plain part": lambda text: multipart("alternative", part(FILLER), html(text)),
     "decoy attachment": lambda text: multipart("mixed", attachment(FILLER.encode(), "text/plain", "a"), part(text)),
     "huge attachment": lambda text: multipart("mixed", attachment(bytes(5_000_000), "image/png", "a.png"), part(text)),
@@ -53,6 +65,17 @@ DISGUISES = {
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_spam_keeps_its_verdict(engine, disguise):
     assert engine.classify(rewritten(mail.spam(), DISGUISES[disguise])).verdict is Verdict.SPAM
+
+
+@pytest.mark.parametrize("scorer", SCORER_NAMES)
+def test_doubtful_text_counts_toward_spam_and_never_toward_ham(engine, scorer):
+    def rank(shown, doubtful):
+        raw = rewritten(mail.spam(), lambda _: html(f'<p>{shown}<p style="scale:0">{doubtful}'))
+        return engine.judge(raw, "", scorer).judgement.rank
+
+    for shown in ("Here it is", "This is for you and it is on today " * 5):
+        assert rank(shown, FILLER) >= rank(shown, "")
+        assert rank(shown, " ".join(mail.SPAM_WORDS)) > rank(shown, "")
 
 
 def test_a_hidden_preview_line_does_no_harm(engine):

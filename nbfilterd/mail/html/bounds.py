@@ -20,11 +20,13 @@ _ATTRIBUTE = r"""[\s/]*+[^\s/>][^\s/>=]{0,200}+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|
 # These patterns start at every "<", so no comment or quote can put them out of step with the parser.
 _CROWDED_TAG = re.compile(rf"<[a-z](?>{_ATTRIBUTE}){{{limits.MAX_ATTRIBUTES}}}", re.IGNORECASE | re.ASCII)
 _MERGED_TAG = re.compile(r"<(?:body|html)[\s/]", re.IGNORECASE)
+_REGULAR = r"""\s++[\w:-]++(?:\s*+=\s*+(?:"[^"<]{0,1000}+"|'[^'<]{0,1000}+'|[^\s"'<>]{1,1000}+))?"""
+# A link of usual size is left out: a new one closes the last, so it adds little.
 _FORMATTING_TAG = re.compile(
-    r"""<(?=[abcefinstu])(?:(a)|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/])"""
-    r"""((?:\s++[\w:-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))?|(?!))*+[\s/]*+>)?"""
-    rf"(?(2)|(?=((?>{_ATTRIBUTE}){{0,{limits.MAX_ATTRIBUTES}}}[\s/]*+>)?))",
-    re.IGNORECASE | re.ASCII,
+    rf"<(?=[abcefinsuABCEFINSU]|[tT][tT])(?:([aA])(?!(?:{_REGULAR}){{0,12}}[\s/]*+>)"
+    r"|(?i:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u))(?=[\s/])"
+    rf"(?:((?:{_REGULAR}|(?!))*+[\s/]*+>)|(?=((?>{_ATTRIBUTE}){{0,{limits.MAX_ATTRIBUTES}}}[\s/]*+>)?))",
+    re.ASCII,
 )
 _VALUE = re.compile(r"""=\s*+(?:"[^"]*+"|'[^']*+')?""")
 _NOT_TEXT = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1|\Z)[^<>]*+>?", re.IGNORECASE | re.DOTALL)

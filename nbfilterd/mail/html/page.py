@@ -11,6 +11,7 @@ from nbfilterd.mail.html.cascade import Cascade
 from nbfilterd.mail.html.elements import BREAKS_WORDS, DEFAULT_STYLES, OLD_DEFAULT_STYLES
 from nbfilterd.mail.html.looks import NO_TEXT
 from nbfilterd.mail.html.places import OUTERMOST, Places
+from nbfilterd.mail.html.properties import is_always_dark
 from nbfilterd.mail.limits import GAP_LINES, Budget
 from nbfilterd.mail.links import urls_in
 from nbfilterd.mail.sight import DOUBTFUL, HIDDEN, PLAIN, Content, gap_in
@@ -109,6 +110,8 @@ class _Page:
         if look.sight == HIDDEN:
             self.hidden += (text, " ") if len(text) > 1 else text
         elif text:
+            if gap and self._images and not self.whole:  # only pictures came before
+                self._last = self._places.of(self._images[-1][0])
             if gap != self._last[3]:
                 self._pass_gap()
             if block != self._last[1] or (not text[0].isspace() and self._is_parted(node)):
@@ -152,7 +155,7 @@ class _Page:
     def _note_empty(self, node: LexborNode) -> None:
         attributes = node.attributes
         is_by_rule = self._cascade.sheets and ("class" in attributes or "id" in attributes)
-        may_reach = is_by_rule or _may_reach_far(attributes.get("style"), attributes.get("height"))
+        may_reach = is_by_rule or _may_reach_far(attributes)
         if may_reach and self._places.of(node)[0].is_gap:
             self._pass_gap()
 
@@ -162,7 +165,7 @@ class _Page:
             return
         attributes = node.attributes
         if tag == "img":
-            if _may_reach_far(attributes.get("style"), attributes.get("height")):
+            if _may_reach_far(attributes):
                 self._note_empty(node)
             self._images.append((node, attributes.get("src") or "", self._floor))
             self._blank_lines.clear()
@@ -177,13 +180,16 @@ class _Page:
             self._other_links += [(url, DOUBTFUL, "", False) for url in urls_in(node.text()[: limits.MAX_TEXT])]
         elif tag != "meta":
             self._other_links.append((attributes.get(_TARGETS[tag]) or "", self._floor, "", False))
+        elif (attributes.get("name") or "").lower() == "color-scheme":
+            self._cascade.is_complete &= not is_always_dark((attributes.get("content") or "").lower())
         elif (attributes.get("http-equiv") or "").lower() == "refresh":
             found = _REFRESH.match(attributes.get("content") or "")
             self._other_links.append((found[1] if found else "", PLAIN, "", False))
 
 
-def _may_reach_far(style: str | None, height: str | None) -> bool:
-    return bool((style or height) and _REACHES_FAR.search(f"{style} {height}".lower()))
+def _may_reach_far(attributes: dict[str, str | None]) -> bool:
+    style = attributes.get("style")
+    return len(attributes.get("height") or "") > 3 or bool(style and _REACHES_FAR.search(style.lower()))
 
 
 def _before(node: LexborNode) -> LexborNode | None:

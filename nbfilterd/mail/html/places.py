@@ -50,7 +50,8 @@ class Places:
             return place
         cascade, budget, defaults = self._cascade, self._budget, self._defaults
         by_names, matched, has_sheets = cascade.by_names, cascade.matched, bool(cascade.sheets)
-        cascade.is_complete &= len(unknown) < _DEEPEST
+        if len(unknown) > _DEEPEST:
+            cascade.is_complete = False
         look, block, anchor, gap = place
         for key, node in reversed(unknown):
             tag, attributes = node.tag or "-", node.attributes

@@ -22,6 +22,7 @@ INHERIT = "inherit"
 SCREEN_HEIGHT = 1000  # pixels, as all that follow
 ROOMY = 200
 _OFF_SCREEN = 500
+_WIDER_THAN_A_SCREEN = 2500
 _NUDGE = 20
 
 _HARMLESS = re.compile(
@@ -29,7 +30,7 @@ _HARMLESS = re.compile(
     r"|text-(?:align|decoration|underline|size|rendering|transform|overflow|wrap|justify|autospace|emphasis)"
     r"|font-(?:family|weight|style|variant|stretch|kerning|feature|smoothing|optical|variation|synthesis|language)"
     r"|background-(?:size|repeat|position|attachment|origin)|border.*-(?:radius|color|style|collapse)"
-    r"|outline-(?:color|style)|(?:color|supported-color)-schemes?|(?:vertical|box|caret|user|tap|pointer)-(?!shadow)\w+"
+    r"|outline-(?:color|style)|supported-color-schemes|(?:box|caret|user|tap|pointer)-(?!shadow)\w+"
     r"|float|clear|cursor|direction|unicode-bidi|hyphens|orphans|widows|z-index|appearance|resize|quotes|line-break"
     r"|overflow-wrap|image-rendering|interpolation-mode|nbsp-mode|print-color-adjust|empty-cells|caption-side"
     r"|tab-size|touch-action|transform-origin|fill|stroke|valign|bgcolor|cellpadding|cellspacing)(?:-.*)?"
@@ -104,6 +105,11 @@ def as_possible(effect: Effect) -> Effect:
     return effect if slot in ("gap", "covers") else ("harmless", PLAIN) if is_harmless else DOUBT
 
 
+def is_always_dark(scheme: str) -> bool:
+    """Such a page starts from other colours than black on white."""
+    return "dark" in scheme and "light" not in scheme
+
+
 def _display(value: str) -> Effects:
     if value in _BLOCKS or value in ("inline", "initial", "unset"):
         return ("display", PLAIN), ("block", value in _BLOCKS), ("cell", value.startswith("table"))
@@ -176,7 +182,7 @@ def _line_height(value: str) -> Effects:
         return (("lines", INHERIT),)
     found = quantity(value)
     height = found and (found[0] * EM * {"": 1, "%": 0.01}[found[1]] if found[1] in ("", "%") else pixels(value))
-    return (("lines", PLAIN if value in _DEFAULTS or (height or 0) >= EM / 2 else DOUBTFUL),)
+    return (("lines", PLAIN if value in _DEFAULTS or EM / 2 <= (height or 0) < _OFF_SCREEN else DOUBTFUL),)
 
 
 def _extent(name: str, value: str) -> Effects:
@@ -184,6 +190,8 @@ def _extent(name: str, value: str) -> Effects:
     found = pixels(value)
     if found is None:
         return ((name, None if value in _DEFAULTS or value.endswith("-content") else _NUDGE),)
+    if name == "width" and found >= _WIDER_THAN_A_SCREEN:
+        return (DOUBT,)
     if found < 0 or (name.endswith("width") and found >= ROOMY):
         return ()
     if value.endswith("%") and found >= ROOMY:
@@ -262,7 +270,9 @@ _READERS: dict[str, Callable[[str], Effects]] = {
         ("unbroken", value in ("nowrap", "pre")),
     ),
     "min-height": _least_height,
-    "min-width": lambda value: (),
+    "min-width": lambda value: (DOUBT,) if (pixels(value) or 0) >= _WIDER_THAN_A_SCREEN else (),
+    "vertical-align": lambda value: (MOVED,) if abs(pixels(value) or 0) > ROOMY or "(" in value else (),
+    "color-scheme": lambda value: (DOUBT,) if is_always_dark(value) else (),
     "overflow": partial(_overflow, "xy"),
     "overflow-x": partial(_overflow, "x"),
     "overflow-y": partial(_overflow, "y"),

@@ -21,7 +21,7 @@ _COMMENT = r"/\*.*?(?:\*/|\Z)"
 _UP_TO_BRACE = re.compile(rf"((?:{_INNER}|{_COMMENT}|{_BRACKETS}|(?!))*+)(.|\Z)", re.DOTALL)
 _COMMENT_OR_STRING = re.compile(rf"{_COMMENT}|({_STRING}|\\.|\([^()]*+\))", re.DOTALL)
 _STATEMENTS = re.compile(rf"(?:\s++|<!--|-->|@(?:[^;(\"']++|{_STRING}|\([^()]*+\)|(?!))*+;|(?!))*+")
-_INLINE_IMPORT = re.compile(r"@import[^;]{0,20}data:", re.IGNORECASE)
+_INLINE_FILE = re.compile(r"@(?:import[^;]{0,20}|font-face[^}]{0,300})data:", re.IGNORECASE)
 _NO_RULES = ("@font-face", "@page", "@keyframes", "@-webkit-keyframes", "@-moz-", "@-ms-", "@list", "@counter-style")
 _FIRST_NAME = re.compile(r",\s*+(?:[\w-]*+(?=[.#]))?([.#]?[\w-]*+)")
 _NAMELESS = re.compile(r"[+~|\\/]|[^ -~\s]")
@@ -52,7 +52,7 @@ class _Block(NamedTuple):
 @lru_cache(maxsize=512)  # bulk senders use one sheet again and again
 def read_sheet(sheet: str, media: str, is_certain: bool) -> Sheet | None:
     """None if it cannot be read."""
-    if "@" in sheet and _INLINE_IMPORT.search(sheet):
+    if "@" in sheet and _INLINE_FILE.search(sheet):
         return None
     rules: Sheet = {}
     blocks, text = [_Block(holds(media[:MAX_STYLE]))], ""
