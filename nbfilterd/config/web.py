@@ -9,6 +9,11 @@ from msgspec import Meta
 from nbfilterd.config.address import HostPort
 from nbfilterd.config.doors import Door, IdleSeconds
 from nbfilterd.config.listener import Listen
+from nbfilterd.config.mailboxes import ImapServer
+
+
+class SignInServer(ImapServer, frozen=True, kw_only=True):
+    """The site's own IMAP server. Whoever can log in there can sign in to the review page, as that user."""
 
 
 class Web(Door, frozen=True, kw_only=True):
@@ -22,7 +27,13 @@ class Web(Door, frozen=True, kw_only=True):
     public_url: Annotated[
         str | None, Meta(description='Where browsers reach your TLS proxy, such as "https://mail.example.org/filter".')
     ] = None
-    keep_days: Annotated[int, Meta(ge=1, description="How long a message stays on the review page.")] = 14
+    imap: Annotated[
+        SignInServer | None,
+        Meta(description="Where passwords are checked. Unset: at the server of [imap_master], or of a user's account."),
+    ] = None
+    keep_days: Annotated[
+        int, Meta(ge=1, description="How long a message stays on the review page, unless it still waits in Unsure.")
+    ] = 14
     max_records: Annotated[
         int, Meta(ge=1, description="The most messages on the review page, of all users together. The oldest go.")
     ] = 50_000

@@ -5,11 +5,13 @@ Each user's are made in a thread of their own, so a server that hangs holds up n
 
 import asyncio
 import threading
+import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
-from nbfilterd.common.domain import SHARED, StoreUnavailable
+from nbfilterd.common.domain import SHARED, NbfilterdError, StoreUnavailable
 from nbfilterd.config import Config
 from nbfilterd.config.doors import Relay
 from nbfilterd.config.maildir_path import MaildirPath
@@ -17,9 +19,13 @@ from nbfilterd.daemon.doors import doors_of
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.deliveries import moves
 from nbfilterd.engine.placements.lease import LeaseLost
+from nbfilterd.engine.review.items import by_user
+from nbfilterd.engine.review.listing import waiting_keys
 
 MAX_USERS_AT_ONCE = 32
 _LOOK_SECONDS = 1.0
+_MEMORY_SECONDS = 30
+_MAX_USERS_LOOKED_AT = 5
 
 
 class Refiler:
@@ -27,6 +33,8 @@ class Refiler:
         self._engine = engine
         self._busy: set[str] = set()
         self._news = asyncio.Event()
+        self._known: dict[str, list[moves.Opener]] = {}
+        self._config, self._forget_at = engine.config, 0.0
 
     def wake(self) -> None:
         """Look for requests now. Those of other processes are found within a second."""
@@ -34,7 +42,14 @@ class Refiler:
 
     def can_reach(self, user: str) -> bool:
         """Blocks."""
-        return bool(mailboxes_of(self._engine, user))
+        return bool(self._mailboxes_of(user, is_urgent=True))
+
+    def look_again(self, user: str) -> None:
+        """A Maildir that is only delivered to has no watcher, which would see its mail go. Blocks."""
+        config = self._engine.config
+        if not (config.maildir or config.imap or config.imap_master) and (keys := waiting_keys(self._engine, user)):
+            for owner, identities in list(by_user(keys).items())[:_MAX_USERS_LOOKED_AT]:
+                moves.look_for(self._engine, owner, identities, self._mailboxes_of(owner, is_urgent=False))
 
     async def run(self) -> None:
         while True:
@@ -47,9 +62,21 @@ class Refiler:
     def _begin(self, loop: asyncio.AbstractEventLoop) -> None:
         for user in moves.due_users(self._engine):
             is_due = user not in self._busy and len(self._busy) < MAX_USERS_AT_ONCE
-            if is_due and (mailboxes := mailboxes_of(self._engine, user)):
+            if is_due and (mailboxes := self._mailboxes_of(user, is_urgent=False)):
                 self._busy.add(user)
                 threading.Thread(target=self._work, args=(user, mailboxes, loop), name="refiling", daemon=True).start()
+
+    def _mailboxes_of(self, user: str, is_urgent: bool) -> list[moves.Opener]:
+        """Remembered for a moment, as finding them can take a listing of every user."""
+        if time.monotonic() > self._forget_at or self._config is not self._engine.config:
+            self._known, self._config, self._forget_at = {}, self._engine.config, time.monotonic() + _MEMORY_SECONDS
+        known = self._known
+        if user not in known or (is_urgent and not known[user]):
+            try:
+                known[user] = mailboxes_of(self._engine, user)
+            except NbfilterdError as fault:
+                return [partial(_fail, fault)]
+        return known[user]
 
     def _work(self, user: str, mailboxes: list[moves.Opener], loop: asyncio.AbstractEventLoop) -> None:
         try:
@@ -60,6 +87,10 @@ class Refiler:
             self._busy.discard(user)
         with suppress(RuntimeError):  # the daemon has stopped
             loop.call_soon_threadsafe(self.wake)  # more may have been asked for meanwhile
+
+
+def _fail(fault: NbfilterdError) -> NoReturn:
+    raise fault
 
 
 def mailboxes_of(engine: Engine, user: str) -> list[moves.Opener]:

@@ -13,6 +13,7 @@ from typing import TypeVar
 from nbfilterd.common import metrics
 from nbfilterd.common.domain import StoreUnavailable
 from nbfilterd.config import Config
+from nbfilterd.config.mailboxes import ImapServer
 from nbfilterd.daemon import upkeep
 from nbfilterd.daemon.doors import RunningDoors
 from nbfilterd.daemon.health import trouble
@@ -40,6 +41,11 @@ class SupervisorService(DaemonService):
         self._replacements = sum(process.board.replaced)
         self.refiler = Refiler(self.engine)
         self.workers: set[Link] = set()
+
+    def is_password(self, server: ImapServer, login: str, password: str) -> bool:
+        from nbfilterd.doors.imap.connect import is_password  # a daemon without IMAP is spared its memory
+
+        return is_password(server, login, password)
 
     async def run_job(self, work: Callable[[Engine], T]) -> T:
         helper = await self._process.start_helper()

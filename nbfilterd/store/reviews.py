@@ -4,16 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import (
-    Connection,
-    Select,
-    and_,
-    case,
-    exists,
-    func,
-    or_,
-    select,
-)
+from sqlalchemy import Connection, Select, and_, case, exists, func, or_, select
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import SHARED, Reason, Role, Verdict
@@ -26,6 +17,8 @@ Query = TypeVar("Query", bound="Select[*tuple[Any, ...]]")
 
 SECRET = "sign-in secret"
 """The name of the setting that holds it."""
+
+MAX_WAITING_COUNTED = 5000
 
 
 class Record(NamedTuple):
@@ -43,25 +36,17 @@ class Scope(NamedTuple):
     """Which records to look at. The shared model's name stands for everybody's."""
 
     user: str
-    since: float
     search: str = ""
     verdict: Verdict | None = None
-
-
-class Census(NamedTuple):
-    verdicts: Counter[Verdict]
-    waiting: int  # unsure, with no lesson yet
-
-
-_RECORDS = select(*[reviews.c[name] for name in Record._fields])
-_IS_TAUGHT = exists().where(lessons.c.user == reviews.c.user, lessons.c.identity == reviews.c.identity)
-_IS_WAITING = and_(reviews.c.verdict == Verdict.UNSURE, ~_IS_TAUGHT)
+    is_waiting: bool = False  # only those
+    before: float | None = None
 
 
 def _about_it(table: Any) -> Any:
     return exists().where(table.c.identity == reviews.c.identity, table.c.user == reviews.c.user)
 
 
+_RECORDS = select(*[reviews.c[name] for name in Record._fields])
 _IS_UNANSWERED = and_(reviews.c.verdict == Verdict.UNSURE, ~_about_it(lessons))
 _IS_UNWATCHED = ~_about_it(stays)
 _LIES_THERE = _about_it(stays).where(stays.c.left_at + 0 == None)  # noqa: E711 - the sum keeps SQLite off the wrong index
@@ -76,54 +61,63 @@ IS_IN_UNSURE = and_(_IS_UNANSWERED, or_(_LIES_THERE.where(_IN_UNSURE), and_(_IS_
 """It waits in the unsure folder, for all that is known."""
 
 
+def save(connection: Connection, host: str, records: Iterable[Record]) -> None:
+    latest = {record[:2]: record for record in records}
+    upsert(connection, reviews, [{"host": host, **latest[key]._asdict()} for key in sorted(latest)])
+
+
 def of_messages(connection: Connection, user: str, identities: Iterable[bytes]) -> list[Record]:
     of_user = _RECORDS.where(reviews.c.user + "" == user)  # by identity, and not through all that the user has
     found = (connection.execute(of_user.where(reviews.c.identity.in_(batch))) for batch in batches(identities))
     return [_record(row) for rows in found for row in rows]
 
 
-def save(connection: Connection, host: str, records: Iterable[Record]) -> None:
-    latest = {record[:2]: record for record in records}
-    upsert(connection, reviews, [{"host": host, **latest[key]._asdict()} for key in sorted(latest)])
+def census(connection: Connection, scope: Scope) -> Counter[Verdict]:
+    counts = [func.count(case((reviews.c.verdict == verdict, 1))) for verdict in Verdict]
+    return Counter(dict(zip(Verdict, connection.execute(_within(select(*counts), scope)).one(), strict=True)))
 
 
-def find(connection: Connection, user: str, identity: bytes, since: float) -> Record | None:
-    query = _RECORDS.where(reviews.c.user == user, reviews.c.identity == identity, reviews.c.seen_at >= since)
-    return next(map(_record, connection.execute(query).all()), None)
+def count_waiting(connection: Connection, scope: Scope) -> int:
+    """Up to MAX_WAITING_COUNTED."""
+    some = _within(select(reviews.c.seen_at), scope._replace(is_waiting=True)).limit(MAX_WAITING_COUNTED).subquery()
+    return connection.execute(select(func.count()).select_from(some)).scalar_one()
 
 
-def census(connection: Connection, scope: Scope) -> Census:
-    query = select(reviews.c.verdict, func.count(), func.count(case((_IS_WAITING, 1)))).group_by(reviews.c.verdict)
-    rows = connection.execute(_within(query, scope)).all()
-    return Census(Counter({Verdict(verdict): total for verdict, total, _ in rows}), sum(row[2] for row in rows))
+def waiting_among(connection: Connection, user: str, identities: Iterable[bytes]) -> set[bytes]:
+    query = select(reviews.c.identity).where(reviews.c.user + "" == user, IS_WAITING)
+    found = (connection.execute(query.where(reviews.c.identity.in_(batch))) for batch in batches(identities))
+    return {identity for rows in found for identity in rows.scalars()}
 
 
-def newest(connection: Connection, scope: Scope, *, waiting: bool, skipped: int, most: int) -> list[Record]:
-    """Either those that wait for a decision, or all the others."""
-    keys = select(reviews.c.user, reviews.c.identity).where(_IS_WAITING if waiting else ~_IS_WAITING)
-    page = _within(keys, scope).order_by(reviews.c.seen_at.desc()).offset(skipped).limit(most).subquery()
-    query = _RECORDS.join(page, and_(reviews.c.user == page.c.user, reviews.c.identity == page.c.identity))
-    return [_record(row) for row in connection.execute(query.order_by(reviews.c.seen_at.desc()))]
+def newest(connection: Connection, scope: Scope, most: int) -> list[tuple[float, tuple[str, bytes]]]:
+    """The time, user and identity of each."""
+    query = _within(select(reviews.c.seen_at, reviews.c.user, reviews.c.identity), scope)
+    rows = connection.execute(query.order_by(reviews.c.seen_at.desc()).limit(most))
+    return [(moment, (user, identity)) for moment, user, identity in rows]
 
 
-def histogram(connection: Connection, scope: Scope, bins: int) -> list[int]:
-    """How many scores fall in each equal step from 0 to 1. An untrained model's mean nothing, and are left out."""
+def histogram(connection: Connection, user: str, bins: int) -> list[Counter[Verdict]]:
+    """The verdicts in each equal step of the score from 0 to 1. An untrained model's scores mean nothing."""
     steps = case(*[(reviews.c.score < (step + 1) / bins, step) for step in range(bins - 1)], else_=bins - 1)
-    scores = _within(select(steps.label("step")).where(reviews.c.reason != Reason.UNTRAINED), scope).subquery()
-    counts = [0] * bins
-    for step, count in connection.execute(select(scores.c.step, func.count()).group_by(scores.c.step)):
-        counts[step] = count
+    judged = select(steps.label("step"), reviews.c.verdict).where(reviews.c.reason != Reason.UNTRAINED)
+    scores = _within(judged, Scope(user)).subquery()
+    counts = [Counter[Verdict]() for _ in range(bins)]
+    for step, verdict, count in connection.execute(
+        select(scores.c.step, scores.c.verdict, func.count()).group_by(*scores.c)
+    ):
+        counts[step][Verdict(verdict)] = count
     return counts
 
 
 def _within(query: Query, scope: Scope) -> Query:
-    query = query.where(reviews.c.seen_at >= scope.since)
     if scope.user != SHARED:
         query = query.where(reviews.c.user == scope.user)
     if scope.verdict:
         query = query.where(reviews.c.verdict == scope.verdict)
-    words = search_words(scope.search)
-    return query.where(*[reviews.c.searched.contains(word, autoescape=True) for word in words])
+    if scope.before is not None:
+        query = query.where(reviews.c.seen_at < scope.before)
+    query = query.where(*[reviews.c.searched.contains(word, autoescape=True) for word in search_words(scope.search)])
+    return query.where(IS_WAITING) if scope.is_waiting else query
 
 
 def _record(row: Sequence[Any]) -> Record:

@@ -9,9 +9,18 @@ from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from nbfilterd.mail.identity import identity
+from nbfilterd.mail.raw import header_values
 from nbfilterd.store import reviews
 from tests.support.milter_client import MilterClient
 from tests.support.servers import DOMAIN, free_ports, wait_until
+
+
+def plain(markup):
+    return " ".join(
+        html.unescape(
+            re.sub(r"</?(?:mark|bdi|b)\b[^>]*>", "", re.sub(r"<(?!/?(?:mark|bdi|b)\b)[^>]*>", " ", markup))
+        ).split()
+    )
 
 
 class Answer(NamedTuple):
@@ -26,8 +35,8 @@ class Answer(NamedTuple):
 class Client:
     """Keeps its cookie, and follows no redirect."""
 
-    def __init__(self, port):
-        self._port, self.headers = port, {}
+    def __init__(self, port, user=""):
+        self._port, self.headers, self.user = port, {}, user
 
     def request(self, method, path, body=None, **headers):
         with closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=30)) as link:
@@ -45,17 +54,28 @@ class Client:
         return re.search(r'name="csrf" value="([^"]+)"', self.get("/why").text)[1]
 
     def submit(self, path, **fields):
-        body = urlencode({"csrf": self.csrf()} | fields)
+        body = urlencode({"csrf": self.csrf()} | fields, doseq=True)
         return self.request("POST", path, body, Content_Type="application/x-www-form-urlencoded")
 
     def why(self, raw, owner=""):
         return self.get(f"/why?message={identity(raw).hex()}&owner={owner}")
 
-    def mark(self, raw, choice, owner="", **fields):
-        """A click on Spam, Ham or Undo, without the page's script."""
-        return self.submit(f"/mark?message={identity(raw).hex()}&owner={owner}", mark=choice, **fields)
+    def mark(self, raws, choice, owner=None, **fields):
+        """A click on one message or on a list of them, without the page's script."""
+        keys = [f"{identity(raw).hex()}:{owner or self.user}" for raw in ([raws] if isinstance(raws, bytes) else raws)]
+        return self.submit("/mark", mark=choice, m=keys, **fields)
 
-    def listed(self, path="/review"):
+    def answer(self, raws, choice, owner=None):
+        """As `mark`. Returns the sentence that the next page shows."""
+        found = self.mark(raws, choice, owner)
+        assert found.status == 303, found.text
+        return plain(re.search(r'(?s)<form class="notice.*?>(.*?)<', self.get(f"/{found.headers['Location']}").text)[1])
+
+    def read(self, path):
+        """What a person sees in the page's main part."""
+        return plain(self.get(path).text.partition("<main")[2].partition(">")[2])
+
+    def listed(self, path="/review?verdict=all"):
         """The subjects on a page, in order."""
         return [html.unescape(each) for each in re.findall(r'class="subject"[^>]*>([^<]*)<', self.get(path).text)]
 
@@ -63,16 +83,16 @@ class Client:
 class WebSite:
     def __init__(self, site):
         self.site, self.daemon = site, None
-        self.port, self._milter_port = free_ports(2)
+        self.port, self.milter_port = free_ports(2)
 
     def configure(self, review=True, keys="", more=""):
         self.site.configure(
-            f"[users]\ndefault_domain = '{DOMAIN}'\n{more}\n[milter]\nlisten = '127.0.0.1:{self._milter_port}'\n"
+            f"[users]\ndefault_domain = '{DOMAIN}'\n{more}\n[milter]\nlisten = '127.0.0.1:{self.milter_port}'\n"
             f"[web]\nlisten = '127.0.0.1:{self.port}'\nreview = {str(review).lower()}\n{keys}\n"
         )
 
     def judge(self, user, *messages):
-        with MilterClient(("127.0.0.1", self._milter_port)) as milter:
+        with MilterClient(("127.0.0.1", self.milter_port)) as milter:
             for raw in messages:
                 milter.send(raw.replace(b"\n", b"\r\n"), [f"{user}@{DOMAIN}"])
 
@@ -86,9 +106,12 @@ class WebSite:
 
             def is_kept():
                 with store.reading() as connection:
-                    return reviews.find(connection, user, identity(raw), 0)
+                    return reviews.of_messages(connection, user, [identity(raw)])
 
             wait_until(is_kept)
+
+    def trace(self, *options):
+        return [json.loads(line) for line in self.site.run("trace", "--json", *options).stdout.splitlines()]
 
     def link(self, user=None, *options):
         return self.site.run("web-link", *(["--user", user] if user else []), *options).stdout.strip()
@@ -97,7 +120,7 @@ class WebSite:
         return Client(self.port)
 
     def signed_in(self, user=None):
-        client = self.client()
+        client = Client(self.port, user or "")
         assert client.get(f"/sign-in?{urlsplit(self.link(user)).query}").status == 303
         return client
 
@@ -114,3 +137,7 @@ def serving(site, **settings):
     web.configure(**settings)
     with site.serving() as web.daemon:
         yield web
+
+
+def message_id(raw):
+    return header_values(raw, "Message-ID")[0].decode()

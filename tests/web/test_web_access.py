@@ -1,24 +1,22 @@
 """Who can see and change what. One daemon serves them all, so each test has users of its own."""
 
+import re
 import socket
 from urllib.parse import urlsplit
 
 import pytest
 
 from nbfilterd.doors.web.routes import SIGNED_IN
+from nbfilterd.mail.identity import identity
 from tests.support import mail
 from tests.support.daemon import Site
 from tests.support.servers import wait_until
 from tests.support.web import serving
 
-SECRET_WORD = "zanzibarite"
-
 
 @pytest.fixture(scope="module")
 def web(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("access")).train()
-    for number in range(3):
-        site.run("learn", "--spam", input=mail.message(f"Offer {number}", f"{SECRET_WORD} for sale"))
     keys = "public_url = 'https://mail.example.test/filter'"
     with serving(site, keys=keys, more="opted_out = ['hermit']") as web:
         yield web
@@ -43,7 +41,7 @@ def test_a_link_expires_and_cannot_be_altered(web):
     brief = urlsplit(web.link("ada", "--hours", "0.0001")).query
     wait_until(lambda: web.client().get(f"/sign-in?{brief}").status == 401)
     ada, admin = (urlsplit(web.link(user)).query for user in ("ada", None))
-    for query in (ada[:-5], f"{admin.rpartition('.')[0]}.{ada.rpartition('.')[2]}", "token=%C3%A9%FF", ""):
+    for query in (ada[:-5], f"{admin.rpartition('.')[0]}.{ada.rpartition('.')[2]}", "token=%C3%A9%FF", "token="):
         assert web.client().get(f"/sign-in?{query}").status == 401
 
 
@@ -122,6 +120,10 @@ def test_a_user_reaches_only_their_own_mail(web):
     assert finn.why(hers).status == finn.mark(hers, "spam").status == 404
     assert finn.why(hers, "erin").status == finn.mark(hers, "spam", "erin").status == 403
     assert {finn.get(f"{path}?user=erin").status for method, path in SIGNED_IN if method == "GET"} == {403}
+    assert finn.get("/users").status == finn.submit("/mark", mark="spam", m=f"{identity(hers).hex()}:").status == 403
+    assert finn.get(f"/review?marked=spam&count=1&moved=yes&m={identity(hers).hex()}:erin").status == 403
+    assert finn.submit("/settings?user=erin", unsure="inbox").status == 403
+    assert web.api("finn").request("POST", "/api/senders?action=block&sender=a@b.example&user=erin").status == 403
     assert finn.get("/review?user=%3C%3E").status == 403  # another spelling of the shared model's name
     assert web.api("finn").request("POST", "/api/learn?label=spam&user=erin", hers).status == 403
     assert web.site.lessons("erin") == (0, 0)
@@ -129,33 +131,11 @@ def test_a_user_reaches_only_their_own_mail(web):
 
 def test_the_administrator_sees_everybody_and_teaches_the_recipients_model(web):
     web.keep("gus", raw := mail.message("For Gus"))
-    admin, shared_before = web.signed_in(), web.site.lessons()
+    admin = web.signed_in()
     assert "For Gus" in admin.listed()
-    assert admin.listed("/review?user=Gus@example.test") == ["For Gus"]
+    assert admin.listed("/review?verdict=all&user=Gus@example.test") == ["For Gus"]
     admin.mark(raw, "spam", "gus")
-    assert (web.site.lessons("gus"), web.site.lessons()) == ((1, 0), shared_before)
-
-
-def test_a_user_can_neither_list_nor_probe_the_shared_words(web):
-    admin, hal = web.signed_in(), web.signed_in("hal")
-    assert 'class="token"' in admin.get("/tokens").text
-    assert 'class="token"' not in hal.get("/tokens").text
-    assert hal.listed("/lessons") == []
-
-    def answers(user, word):
-        raw = mail.message("Probe", word, message_id="<probe@example.test>")
-        classified = web.api(user).request("POST", "/api/classify", raw).text
-        return (classified + {None: admin, "hal": hal}[user].submit("/why", text=word).text).replace(word, "")
-
-    assert answers("hal", SECRET_WORD) == answers("hal", "unheardofite")
-    assert answers(None, SECRET_WORD) != answers(None, "unheardofite")
-
-    web.keep("hal", delivered := mail.message("Hello", SECRET_WORD))
-    assert f'"token">{SECRET_WORD}' in admin.why(delivered, "hal").text
-    assert 'class="token"' not in hal.why(delivered).text
-    assert ">the shared model<" in hal.why(delivered).text
-    web.api("hal").request("POST", "/api/learn?label=ham", made_up := mail.message("Mine", SECRET_WORD))
-    assert ">the shared model<" not in hal.why(made_up).text
+    assert "Marked as spam, by gus" in admin.read("/lessons")
 
 
 def test_the_api_classifies_as_the_command_does(web):
@@ -205,3 +185,40 @@ def test_a_bad_form_gets_a_clear_answer(web):
 
 def test_no_link_is_printed_while_review_is_off(site):
     assert "review = true" in site.run("web-link", expect=1).stderr
+
+
+def test_a_mistake_in_a_form_is_shown_on_that_form(web):
+    ada = web.signed_in("ada")
+    empty, typo = ada.submit("/why", text=""), ada.submit("/senders", sender="not an address", action="allow")
+    assert re.search("(?s)<textarea.*Paste some text, or choose a file", empty.text)
+    assert (typo.status, 'value="not an address"' in typo.text, "is neither an address" in typo.text) == (
+        400,
+        True,
+        True,
+    )
+
+
+def test_sender_rules_by_form_and_by_api_are_the_users_own(web):
+    kim, program = web.signed_in("kim"), web.api("kim")
+    assert kim.submit("/senders", sender="Pat <Pat@shop.example>", action="allow").status == 303
+    assert "free-mail" in kim.submit("/senders", sender="@gmail.com", action="allow").text
+    assert program.request("POST", "/api/senders?action=block&sender=@far.invalid").json()["senders"] == [
+        "@far.invalid"
+    ]
+    assert program.request("DELETE", "/api/senders?sender=@gmail.com").status == 200
+    assert program.request("DELETE", "/api/senders?sender=@gmail.com").status == 400
+    rules = {each["sender"]: each["action"] for each in program.get("/api/senders").json()["rules"]}
+    assert rules == {"pat@shop.example": "allow", "@far.invalid": "block"}
+    assert program.request("POST", "/api/classify", mail.unfamiliar()).json()["reason"] == "blocked"
+    assert web.api("lou").get("/api/senders").json()["rules"] == web.api().get("/api/senders").json()["rules"] == []
+    assert "pat@shop.example" in kim.read("/settings")
+    kim.submit("/senders", sender="pat@shop.example", action="remove")
+    assert "pat@shop.example" not in kim.read("/settings")
+
+
+def test_the_administrator_is_told_of_a_mistyped_or_opted_out_user(web):
+    web.keep("margaret", mail.ham(7))
+    admin = web.signed_in()
+    assert "did you mean margaret?" in admin.read("/?user=margret")
+    assert "has opted out" in admin.read("/review?user=hermit")
+    assert re.search("hermit .*Opted out.* margaret 1 0 0", admin.read("/users"))

@@ -7,7 +7,7 @@ import pytest
 from nbfilterd.common.domain import Role
 from tests.support import mail
 from tests.support.moving import refile
-from tests.support.servers import free_ports
+from tests.support.servers import free_ports, wait_until
 from tests.support.web import serving
 
 
@@ -29,9 +29,10 @@ def test_delivered_mail_moves_and_the_watch_learns_nothing_twice(site, tmp_path)
             ("undo", ".Unsure", (0, 0)),
             ("ham", "Maildir", (0, 1)),
         ):
-            back = ada.mark(raw, choice).headers["Location"]
-            assert (folders_holding_mail(maildir), site.lessons("ada")) == ([folder], lessons)
-        assert "Learned as ham. It is with your good mail." in ada.get(f"/{back}").text
+            said = ada.answer(raw, choice)
+            wait_until(lambda: folders_holding_mail(maildir) == [folder])  # noqa: B023
+            assert site.lessons("ada") == lessons
+        assert said.startswith("Marked as not spam.")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from nbfilterd.common.domain import NbfilterdError, Role, Verdict
@@ -11,6 +12,7 @@ from nbfilterd.config.mailboxes import Folders
 from nbfilterd.doors.maildir.spots import folder_of, located, spot_of
 from nbfilterd.engine.deliveries.moves import SEARCH_DEPTH, UNSEARCHED, Folder, Sought
 from nbfilterd.engine.deliveries.whereabouts import Located
+from nbfilterd.engine.placements import Key
 from nbfilterd.engine.placements.rule import Event, Sighting, key_of, keywords_among
 from nbfilterd.mailbox.maildir import files
 from nbfilterd.mailbox.maildir.files import MessageFile, UnreadableFile
@@ -61,13 +63,18 @@ class MaildirMailbox:
             with suppress(FileNotFoundError, UnreadableFile):
                 yield Sighting(
                     entry,
-                    key_of(files.read_message(self._maildir, entry, files.START_BYTES)[0]),
+                    _key_of(self._maildir, entry),
                     self._roles[directory],
                     Event.FOUND,
                     keywords=keywords_among(words.get(flag, "") for flag in entry.flags),
                     is_read="S" in entry.flags,
                     is_flagged=not set("FRD").isdisjoint(entry.flags),
                 )
+
+
+@lru_cache(maxsize=3 * SEARCH_DEPTH)  # a Maildir's files never change
+def _key_of(maildir: Path, entry: MessageFile) -> Key:
+    return key_of(files.read_message(maildir, entry, files.START_BYTES)[0])
 
 
 @contextmanager

@@ -5,9 +5,13 @@ Every address in a page is relative and one level deep, so a proxy may serve the
 
 import math
 import time
+from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from http import HTTPStatus
 from importlib.resources import files
+from typing import Any
 from urllib.parse import urlencode
 from zlib import crc32
 
@@ -15,8 +19,12 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nbfilterd.common.domain import DAY
-from nbfilterd.doors.web.context import RequestContext
-from nbfilterd.engine.reports.review import PAGE_SIZE
+from nbfilterd.doors.web import words
+from nbfilterd.doors.web.context import RequestContext, item_key
+from nbfilterd.engine.reports.users import notice_about
+from nbfilterd.engine.review.items import ReviewItem
+from nbfilterd.engine.review.listing import MAX_WAITING_COUNTED
+from nbfilterd.engine.review.why import Why
 
 _TYPES = {"style.css": "text/css", "keys.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _ASSETS = {name: (files("nbfilterd.doors.web") / "static" / name).read_bytes() for name in _TYPES}
@@ -30,10 +38,11 @@ def _age(moment: float) -> str:
     return "just now"
 
 
-def _sender(field: str) -> tuple[str, str]:
-    """Name and address. A field that is more than that is shown whole, as its address may be a decoy."""
-    name, _, address = field.removesuffix(">").rpartition("<")
-    return (name.strip(' "'), address) if field.endswith(">") and "<" not in name else ("", field)
+def _sender(message: ReviewItem | Why) -> tuple[str, str]:
+    """Name and address. The address is the one that the filter goes by: one inside the name may be a decoy."""
+    field, address = message.excerpt.header("from"), message.sender.address
+    name = field.rpartition("<")[0].strip(' "') if "<" in field else "" if field.lower() == address else field
+    return (name, address) if address else ("", field)
 
 
 _templates = Environment(
@@ -44,10 +53,22 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(PAGE_SIZE=PAGE_SIZE, assets_version=f"{crc32(b''.join(_ASSETS.values())):x}")
+_templates.globals.update(
+    MAX_WAITING_COUNTED=MAX_WAITING_COUNTED, assets_version=f"{crc32(b''.join(_ASSETS.values())):x}"
+)
 _templates.filters.update(
     age=_age,
     sender=_sender,
+    key=item_key,
+    label_words=words.label_words,
+    lesson_words=words.lesson_words,
+    reach=words.reach,
+    place=words.place,
+    move_trouble=words.move_trouble,
+    sentences=words.sentences,
+    marked=words.marked,
+    side=words.side,
+    total=Counter.total,
     log1p=math.log1p,
     number="{:,}".format,
     percent="{:.2%}".format,
@@ -55,22 +76,52 @@ _templates.filters.update(
 )
 
 
-async def page(context: RequestContext, name: str, **shown: object) -> web.Response:
-    def url(path: str, **query: object) -> str:
-        """It keeps the user whom the administrator is looking at."""
-        query = {"user": context.user if context.login.is_admin else "", **query}
-        return f"{path}?{urlencode({key: value for key, value in query.items() if value})}"
+def url_for(context: RequestContext, path: str, **query: object) -> str:
+    """It keeps the user whom the administrator is looking at."""
+    query = {"user": context.user if context.login.is_admin else "", **query}
+    return f"{path}?{urlencode({key: value for key, value in query.items() if value})}"
 
+
+async def page(context: RequestContext, name: str, **shown: object) -> web.Response:
     def fill() -> str:
-        common = {"context": context, "url": url, "page": name, "notice": "", "settings": context.door.settings}
-        return _templates.get_template(f"{name}.html").render(common | shown)
+        is_about_another = context.login.is_admin and context.user
+        user_notice = notice_about(context.engine, context.user) if is_about_another else ""
+        return _templates.get_template(f"{name}.html").render(
+            _common(context, name) | {"user_notice": user_notice} | shown
+        )
 
     return web.Response(text=await context.run(fill), content_type="text/html")
 
 
-def error_page(status: HTTPStatus, text: str) -> web.Response:
-    html = _templates.get_template("error.html").render(status=status, text=text)
+async def rows(context: RequestContext, items: Sequence[ReviewItem], back: str) -> dict[str, str]:
+    """Each message's row in the list at `back`, by its key."""
+
+    def fill() -> dict[str, str]:
+        parts: Any = _templates.get_template("parts.html").make_module(
+            _common(context, back.partition("?")[0]) | {"here": back}
+        )
+        return {item_key(item): str(parts.row(item)) for item in items}
+
+    return await context.run(fill)
+
+
+def plain_page(template: str, status: HTTPStatus, **shown: object) -> web.Response:
+    """One that needs no sign-in."""
+    html = _templates.get_template(f"{template}.html").render(status=status, **shown)
     return web.Response(status=status, text=html, content_type="text/html")
+
+
+def _common(context: RequestContext, name: str) -> dict[str, object]:
+    url = partial(url_for, context)
+    return {
+        "context": context,
+        "settings": context.door.settings,
+        "page": name,
+        "url": url,
+        "here": url(name, message=context.text("message"), owner=context.text("owner")),
+        "mark_url": url("mark"),
+        "notice": None,
+    }
 
 
 def asset_routes() -> list[web.RouteDef]:

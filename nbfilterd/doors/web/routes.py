@@ -8,22 +8,29 @@ from aiohttp.typedefs import Handler
 
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import StoreUnavailable
-from nbfilterd.doors.web import api, pages
+from nbfilterd.doors.web import api, marking, pages, settings, why
 from nbfilterd.doors.web.context import RequestError, Route, WebDoor
-from nbfilterd.doors.web.render import asset_routes, error_page
-from nbfilterd.doors.web.sign_in import admit, sign_in, sign_out
+from nbfilterd.doors.web.render import asset_routes, plain_page
+from nbfilterd.doors.web.sign_in import admit, sign_in, sign_in_by_password, sign_in_page, sign_out
 
 SIGNED_IN: dict[tuple[str, str], Route] = {
     ("GET", "/"): pages.home,
-    ("GET", "/review"): pages.verdicts,
+    ("GET", "/review"): pages.review,
     ("GET", "/lessons"): pages.lessons,
     ("GET", "/tokens"): pages.tokens,
-    ("GET", "/why"): pages.why_listed,
-    ("POST", "/why"): pages.why_given,
-    ("POST", "/mark"): pages.mark,
+    ("GET", "/users"): pages.users,
+    ("GET", "/why"): why.listed,
+    ("POST", "/why"): why.given,
+    ("POST", "/mark"): marking.mark,
+    ("GET", "/settings"): settings.show,
+    ("POST", "/settings"): settings.choose,
+    ("POST", "/senders"): settings.change_rule,
     ("POST", "/sign-out"): sign_out,
     ("POST", "/api/classify"): api.classify,
     ("POST", "/api/learn"): api.learn,
+    ("GET", "/api/senders"): api.senders,
+    ("POST", "/api/senders"): api.add_senders,
+    ("DELETE", "/api/senders"): api.remove_senders,
 }
 
 
@@ -31,19 +38,20 @@ def add_review(app: web.Application, door: WebDoor) -> None:
     async def signed_in(route: Route, request: web.Request) -> web.StreamResponse:
         return await route(await admit(door, request))
 
-    app.middlewares.append(_answer_failures)
+    app.middlewares.append(web.middleware(partial(_answer_failures, door)))
     app.add_routes([web.get("/sign-in", partial(sign_in, door)), *asset_routes()])
+    app.add_routes([web.post("/sign-in", partial(sign_in_by_password, door))])
     app.add_routes([web.route(*place, partial(signed_in, route)) for place, route in SIGNED_IN.items()])
 
 
-@web.middleware
-async def _answer_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _answer_failures(door: WebDoor, request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except RequestError as error:
         status, text = error.status, str(error)
     except web.HTTPRequestEntityTooLarge:
         status, text = HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The limit is {request.client_max_size >> 20} MB."
+        text = "That is too long." if request.path == "/sign-in" else text
     except web.HTTPError as fault:
         status, text = HTTPStatus(fault.status), f"{fault.reason}."
     except ConnectionError:
@@ -56,4 +64,6 @@ async def _answer_failures(request: web.Request, handler: Handler) -> web.Stream
             status, text = HTTPStatus.SERVICE_UNAVAILABLE, "The store cannot be reached just now. Try again."
     if request.path.startswith("/api/") or "X-Row" in request.headers:
         return api.answer({"error": text}, status)
-    return error_page(status, text)
+    if status is HTTPStatus.UNAUTHORIZED:
+        return sign_in_page(door, status, text)
+    return plain_page("error", status, text=text)

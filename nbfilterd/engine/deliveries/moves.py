@@ -7,7 +7,7 @@ tries again until it succeeds, so every step here may be repeated.
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple, Protocol
 
 from sqlalchemy import Connection
@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import DAY, NbfilterdError, Role, StoreUnavailable, Verdict
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.deliveries.whereabouts import Located, Trail, Whereabouts, trails
+from nbfilterd.engine.deliveries.whereabouts import Located, Trail, Whereabouts, note_unfound, trails
 from nbfilterd.engine.placements.lease import Lease, LeaseLost
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.store import deliveries, lessons, move_requests, placements, reviews, stays
@@ -106,6 +106,8 @@ def carry_out(engine: Engine, user: str, mailboxes: Sequence[Opener]) -> None:
         faults = [
             fault for opener in mailboxes if requests and (fault := _attempt(engine, user, opener, requests, lease))
         ]
+        if not faults:
+            note_unfound(engine, user, [each.identity for each in requests])
         with engine.store.writing() as connection:
             if faults:
                 move_requests.postpone(connection, user, [_postponed(each, faults[0]) for each in requests])
@@ -113,6 +115,24 @@ def carry_out(engine: Engine, user: str, mailboxes: Sequence[Opener]) -> None:
                 move_requests.finish(connection, user, requests)
     finally:
         lease.release()
+
+
+def look_for(engine: Engine, user: str, identities: list[bytes], mailboxes: Sequence[Opener]) -> None:
+    """Only note where they are. If a mailbox cannot be read, what was known stays."""
+    with suppress(NbfilterdError):
+        for opener in mailboxes:
+            with opener() as mailbox:
+                _search(engine, user, mailbox, identities)
+        if mailboxes:
+            note_unfound(engine, user, identities)
+
+
+def _search(
+    engine: Engine, user: str, mailbox: Mailbox, identities: list[bytes]
+) -> tuple[list[Located], dict[bytes, list[Stay]]]:
+    whereabouts = Whereabouts(engine, user, mailbox.name)
+    found = mailbox.find(_sought(engine, user, mailbox.name, identities))
+    return found, whereabouts.note_search(identities, found)
 
 
 def _attempt(engine: Engine, user: str, opener: Opener, requests: list[MoveRequest], lease: Lease) -> str:
@@ -138,9 +158,7 @@ def _postponed(request: MoveRequest, cause: str) -> MoveRequest:
 
 
 def _move(engine: Engine, user: str, mailbox: Mailbox, requests: Mapping[bytes, MoveRequest], lease: Lease) -> None:
-    whereabouts = Whereabouts(engine, user, mailbox.name)
-    found = mailbox.find(_sought(engine, user, mailbox.name, list(requests)))
-    known = whereabouts.note_search(requests, found)
+    found, known = _search(engine, user, mailbox, list(requests))
     trail_at = {trail[-1].place: trail for some in known.values() for trail in trails(some) if not trail[-1].left_at}
     with engine.store.reading() as connection:
         placed = placements.find(connection, user, requests)
@@ -162,7 +180,7 @@ def _move(engine: Engine, user: str, mailbox: Mailbox, requests: Mapping[bytes, 
                 before = {c.seen.key: placed.get(c.seen.key, Placement(c.seen.role.broad)) for c in copies}
                 placements.save(connection, user, before)
             raise
-        whereabouts.note_moves(copies, arrived, mover)
+        Whereabouts(engine, user, mailbox.name).note_moves(copies, arrived, mover)
         log.info("moved", user=user, messages=len(copies), folder=target.name, by=mover)
 
 

@@ -4,7 +4,7 @@ Watchers say what has turned up in a folder and what is still there, and may rep
 """
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from nbfilterd.common.domain import DAY, Role
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.placements.rule import Event, Sighting
-from nbfilterd.store import placements, stays
+from nbfilterd.store import deliveries, placements, stays
 from nbfilterd.store.stays import Mover, Stay
 
 MOVE_SECONDS = 600
@@ -83,19 +83,14 @@ class Whereabouts:
 
     def note_search(self, identities: Collection[bytes], found: Sequence[Located]) -> dict[bytes, list[Stay]]:
         """These are all the copies of these messages, outside the trash. Returns all their stays."""
+        with self._engine.store.reading() as connection:
+            known = stays.of_messages(connection, self._user, identities)
+        if not self._differences(known, found):
+            return known
         with self._changing() as connection:
-            known, now = stays.of_messages(connection, self._user, identities), time.time()
-            new = {stay.place: stay for stay in (self._stay(each, Mover.UNKNOWN) for each in found)}
-            present = [stay for some in known.values() for stay in some if stay.left_at is None]
-            gone = [
-                stay._replace(left_at=now)
-                for stay in present
-                if new.pop(stay.place, None) is None
-                and stay.mailbox == self._mailbox
-                and stay.role is not Role.TRASH
-                and stay.seen_at < self._began_at
-            ]
-            stays.save(connection, self._user, [*gone, *new.values()])
+            stays.save(
+                connection, self._user, self._differences(stays.of_messages(connection, self._user, identities), found)
+            )
             return stays.of_messages(connection, self._user, identities)
 
     def note_moves(self, before: Sequence[Located], after: Sequence[Located], mover: Mover) -> None:
@@ -108,6 +103,15 @@ class Whereabouts:
             for stay in (self._stay(each, mover) for each in after):
                 changed.append(present.get(stay.place, stay)._replace(mover=mover))
             stays.save(connection, self._user, changed)
+
+    def _differences(self, known: dict[bytes, list[Stay]], found: Sequence[Located]) -> list[Stay]:
+        new = {stay.place: stay for stay in (self._stay(each, Mover.UNKNOWN) for each in found)}
+        present = [
+            stay for some in known.values() for stay in some if stay.mailbox == self._mailbox and not stay.left_at
+        ]
+        unseen = [stay for stay in present if new.pop(stay.place, None) is None]
+        gone = [stay for stay in unseen if stay.role is not Role.TRASH and stay.seen_at < self._began_at]
+        return [*(stay._replace(left_at=time.time()) for stay in gone), *new.values()]
 
     def _stay(self, found: Located, mover: Mover) -> Stay:
         key = found.seen.key
@@ -122,10 +126,21 @@ class Whereabouts:
             yield connection
 
 
-def trails(of_message: Iterable[Stay]) -> list[Trail]:
+def note_unfound(engine: Engine, user: str, identities: Collection[bytes]) -> None:
+    """After a search of all the user's mailboxes: what has never been seen has left where it was sent."""
+    with engine.store.reading() as connection:
+        unseen = set(identities) - stays.of_messages(connection, user, identities).keys()
+        sent = {each.identity: each for each in deliveries.of_messages(connection, user, unseen) if each.folder}
+    if sent:
+        with engine.store.writing() as connection:
+            gone = (Stay(it.identity, it.seen_at, "", it.folder, "", Role.ORDINARY, b"") for it in sent.values())
+            stays.save(connection, user, (stay._replace(left_at=time.time()) for stay in gone))
+
+
+def trails(of_message: Sequence[Stay]) -> list[Trail]:
     """Sort one message's stays, oldest first, by copy."""
     found: list[Trail] = []
-    for stay in of_message:
+    for stay in [stay for stay in of_message if stay.spot] or of_message:  # one that was seen ends any guess
         ended = [trail for trail in found if _leads_to(trail[-1], stay)]
         if not ended:
             found.append([stay])

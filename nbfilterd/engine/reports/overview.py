@@ -2,18 +2,19 @@
 
 from collections import Counter
 from datetime import UTC, date, datetime
-from heapq import nlargest
 from typing import NamedTuple
 
-from nbfilterd.common.domain import DAY, SHARED, Verdict
+from nbfilterd.common.domain import DAY, Verdict
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.judging.cutoffs import cutoffs_in_force
+from nbfilterd.engine.judging.lookups import StoredLookups
+from nbfilterd.engine.reports.readiness import readiness
 from nbfilterd.engine.reports.status import RECENT_DAYS, accounts, status
-from nbfilterd.store import activity, lessons, reviews
+from nbfilterd.store import activity, reviews
 from nbfilterd.store.reviews import Scope
 
 BINS = 25
 MAX_ACCOUNTS = 100
-MAX_MODELS = 20
 
 
 class Day(NamedTuple):
@@ -24,23 +25,19 @@ class Day(NamedTuple):
     corrections: int
 
 
-def overview(engine: Engine, scope: Scope) -> dict[str, object]:
-    user = scope.user
-    found, states = status(engine, user), accounts(engine, user)[:MAX_ACCOUNTS]
+def overview(engine: Engine, user: str) -> dict[str, object]:
     with engine.store.reading() as connection:
         counts, today = activity.by_day(connection, user, RECENT_DAYS), activity.today()
-        sizes = lessons.sizes(connection) if user == SHARED else {}
-        sizes.pop(SHARED, None)
-        return {
-            "status": found,
-            "days": [_day(day, counts.get(day, Counter())) for day in range(today - RECENT_DAYS + 1, today + 1)],
-            "waiting": reviews.census(connection, scope).waiting,
-            "histogram": reviews.histogram(connection, scope, BINS),
-            "cutoffs": engine.config.scoring.cutoffs,
-            "accounts": states,
-            "models": nlargest(MAX_MODELS, sizes.items(), key=lambda model: model[1]),
-            "model_count": len(sizes),
-        }
+        waiting, histogram = reviews.count_waiting(connection, Scope(user)), reviews.histogram(connection, user, BINS)
+    return {
+        "status": status(engine, user, counts),
+        "ready": readiness(engine, user),
+        "days": [_day(day, counts.get(day, Counter())) for day in range(today - RECENT_DAYS + 1, today + 1)],
+        "waiting": waiting,
+        "histogram": histogram,
+        "cutoffs": cutoffs_in_force(engine.config.scoring, StoredLookups(engine.store)),
+        "accounts": accounts(engine, user)[:MAX_ACCOUNTS],
+    }
 
 
 def _day(day: int, counts: Counter[str]) -> Day:
