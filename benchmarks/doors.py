@@ -13,7 +13,7 @@ import socketserver
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import cycle, islice
 
@@ -37,6 +37,10 @@ class Sink(socketserver.BaseRequestHandler):
     """An LMTP or SMTP server that, like Dovecot and Postfix, answers pipelined commands together."""
 
     def handle(self):
+        with suppress(ConnectionError):
+            self._serve()
+
+    def _serve(self):
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.request.sendall(b"220 sink\r\n")
         unread, recipients, is_lmtp, is_in_data = b"", 0, False, False

@@ -69,7 +69,7 @@ def test_a_slow_message_for_many_recipients_is_read_once_and_scored_for_each(sit
 
 def test_mail_that_only_waited_past_the_deadline_is_deferred_and_at_spamd_waits_on(site):
     site.limit("deadline_seconds = 1")
-    raws = [crlf(with_fault(0.05, mail.spam(number) + b"x\n" * 300_000)) for number in range(100)]
+    raws = [crlf(with_fault(0.05, mail.spam(number) + b"x\n" * 100_000)) for number in range(100)]
     doors = {
         "lmtp": lambda raw: by_lmtp(site, raw)[0],
         "milter": lambda raw: by_milter(site, raw)[-1][:4],

@@ -100,6 +100,22 @@ def test_a_message_that_raises_costs_its_neighbours_in_a_batch_nothing(site):
         assert list(clients.map(door.ask, raws)) == [SPAM] * 5 + [FAILED] + [SPAM] * 4
 
 
+def test_connections_that_are_waiting_are_judged_together(site):
+    door, raw = Door(site.train(), "[daemon]\nworkers = 1"), mail.spam()
+
+    def has_batched():
+        with ExitStack() as stack:
+            with stopped(*daemon.processes("worker")):
+                links = [stack.enter_context(socket.create_connection(("127.0.0.1", door.port), 30)) for _ in range(8)]
+                for link in links:
+                    link.sendall(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%b" % (len(raw), raw))
+            assert all(b"Spam: True" in link.recv(1000) for link in links)
+        return "batch of 8" in daemon.log()
+
+    with site.serving(faulty(site)) as daemon:
+        wait_until(has_batched)  # a busy machine may cut the gathering short
+
+
 def test_limits_health_and_metrics_are_those_of_all_workers_together(site):
     (port,) = free_ports(1)
     door = Door(site.train(), f'max_connections = 2\n[daemon]\nworkers = 2\n[web]\nlisten = "127.0.0.1:{port}"')

@@ -30,7 +30,7 @@ KILLS = int(os.environ.get("NBFILTERD_KILLS", "10"))
 KINDS = ("worker", "supervisor", "helper", "master", "trainer")
 WEIGHTS = (9, 5, 3, 2, 1)  # the last two are slow to start again
 PAUSE_SECONDS = 0.2
-LARGE_BODY = (b"x" * 998 + b"\r\n") * 1100  # is spooled, and read by a helper
+LARGE_BODY = (b"x" * 998 + b"\r\n") * 2200  # is spooled, and read by a helper
 
 CONFIG = """
 daemon = {{ workers = 2 }}
@@ -66,7 +66,7 @@ class Traffic:
         number = next(self._numbers)
         chance = random.Random(number)
         raw = chance.choice([mail.spam, mail.ham])(number).replace(b"\n", b"\r\n")
-        return raw + LARGE_BODY * (chance.random() < 0.03) + b".\r\n\xff\r\n"
+        return raw + LARGE_BODY * (chance.random() < 0.02) + b".\r\n\xff\r\n"
 
     def lmtp(self):
         with suppress(OSError), closing(smtplib.LMTP(str(self.home / "lmtp"), local_hostname="client.test")) as client:

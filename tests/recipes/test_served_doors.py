@@ -61,7 +61,7 @@ def test_a_50_mb_message_is_scored_alike_at_every_door(site):
 def test_mail_whose_scoring_never_ends_reaches_the_inbox(site):
     site.configure(CONFIG.format(home=site.home, port=site.port, deadline=0.2))
     with site.serving(faulty(site)):
-        (value,), directories = through_each_door(site, with_fault("hang", mail.spam() + b"x\n" * 300_000))
+        (value,), directories = through_each_door(site, with_fault("hang", mail.spam() + b"x\n" * 800_000))
     assert (value.endswith("reason=error"), directories) == (True, {"lmtp-mail", "smtp-mail"})
 
 

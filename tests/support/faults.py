@@ -1,10 +1,14 @@
-"""A real daemon in which chosen messages are slow to read, never end, or kill the process that reads them."""
+"""A real daemon in which chosen messages are slow to read, never end, or kill the process that reads them.
+
+It logs the size of each batch.
+"""
 
 _PATCH = """
 import os, re, time
 from nbfilterd.engine.judging import pipeline
 
 def read(mails, tokenizer, usual=pipeline.read):
+    os.write(2, b"batch of %d\\n" % len(mails))
     for mail in mails:
         if found := re.search(rb"X-Fault: (hang|crash|raise|[0-9.]+)", mail.content):
             if found[1] == b"crash":

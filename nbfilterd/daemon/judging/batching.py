@@ -17,11 +17,15 @@ from nbfilterd.engine.judging.facts import Profile, ReadMessage
 from nbfilterd.engine.judging.pipeline import Judged, Mail
 from nbfilterd.tokens.tokenizer import Tokenizer
 
-COSTLY_BYTES = 512 * 1024
-"""A larger message is never read on the event loop, and a batch holds no more than this."""
+COSTLY_BYTES = 2 << 20
+"""A larger message is never read on the event loop. Most smaller ones cost less than starting a helper."""
 
+MAX_BATCH_BYTES = 512 * 1024
 MAX_BATCH_USERS = 64
 
+_QUIET_TURNS = 3  # of the loop, which takes as many to accept a connection and read from it
+_GATHERING_SECONDS = 0.005  # at most
+_BACKLOG_SECONDS = 0.25  # mail that waits so long asks for another worker
 _USUAL_SECONDS = 0.005  # of CPU for a message
 _OVERRUN_SECONDS = 0.1  # more than usual, over the last batches, is a flood of costly mail
 _WARY_SECONDS = 10.0
@@ -57,9 +61,19 @@ class Batching:
     def judge(self, job: Job) -> asyncio.Future[dict[str, Judged] | None]:
         """None if it has come to count as costly while it waited. Raises Overloaded, or NbfilterdError on failure."""
         if not self._waiting:
-            self._loop.call_soon(self._judge_next, False)
+            self._loop.call_soon(self._gather, None, 0, time.monotonic() + _GATHERING_SECONDS)
         self._waiting.append(waiting := _Waiting(job, time.monotonic(), self._loop.create_future()))
         return waiting.answer
+
+    def _gather(self, before: object, quiet_turns: int, until: float) -> None:
+        """Take in all that has come already, without waiting for more. The loop accepts one connection at a turn."""
+        board = self._board
+        state = len(self._waiting), [column[board.slot] for column in board.connections.values()]
+        quiet_turns = quiet_turns + 1 if state == before else 1
+        if quiet_turns < _QUIET_TURNS and len(self._waiting) < MAX_BATCH and time.monotonic() < until:
+            self._loop.call_soon(self._gather, state, quiet_turns, until)
+        else:
+            self._judge_next(is_backlog=False)
 
     def _judge_next(self, is_backlog: bool) -> None:
         if batch := self._take_batch(is_backlog):
@@ -69,6 +83,8 @@ class Batching:
             self._board.show_judging([])
             self._note_cost(batch, time.thread_time() - began)
         if self._waiting:
+            if self._waiting[0].since < time.monotonic() - _BACKLOG_SECONDS:
+                self._board.load.set(1)
             self._loop.call_soon(self._judge_next, True)
 
     def _take_batch(self, is_backlog: bool) -> list[_Waiting]:
@@ -78,7 +94,7 @@ class Batching:
             job, since, answer = self._waiting[0]
             size, users = size + job.size, users + len(job.profiles)
             if batch and (
-                size > COSTLY_BYTES or users > MAX_BATCH_USERS or job.tokenizer is not batch[0].job.tokenizer
+                size > MAX_BATCH_BYTES or users > MAX_BATCH_USERS or job.tokenizer is not batch[0].job.tokenizer
             ):
                 break
             waiting = self._waiting.popleft()

@@ -30,7 +30,7 @@ class Board(Usage):
         super().__init__(slots)
         self.slots = slots
         self.beats = Column(self, slots)  # when its event loop last turned, by time.monotonic
-        self.load = Column(self, slots)  # the share of a core that it has used of late
+        self.load = Column(self, slots)  # the share of a core that it has used of late; 1 when it falls behind
         self.serving = Column(self, slots)  # 1 while a worker takes mail
         self.lessons = Column(self, slots)  # when it last learned: a change means that the models have moved
         self.replaced = Column(self, slots)  # how many processes the master has replaced in each slot

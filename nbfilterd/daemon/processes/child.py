@@ -13,7 +13,7 @@ from nbfilterd.daemon.processes.board import BEAT_SECONDS, Board
 from nbfilterd.daemon.processes.link import Link
 from nbfilterd.daemon.processes.wire import Frame
 
-_LOAD_MEMORY = 0.75  # of the last beat's figure
+_LOAD_MEMORY = 0.95  # of the last beat's figure: so the load is that of the last five seconds or so
 
 
 class Configure(NamedTuple):
