@@ -74,6 +74,7 @@ def test_after_sigkill_the_sockets_need_no_clean_up(site):
 
 
 def test_tell_teaches_one_user_and_no_other(site):
+    site.configure(site.config_path.read_text() + "users = { share = false }")
     raw = mail.unfamiliar()
     with site.serving():
         before = spamc(site, raw, "-c", "-u", "bob")
