@@ -202,13 +202,14 @@ def master(count=1000):
             site.configure(f'[imap_master]\n{keys}\nusers_file = "users"')
             box.append("INBOX", *map(ham, range(-6, 0)))
             with site.serving() as daemon:
-                first = seconds_until(lambda: time.sleep(1) or server.log().count("Logged out") >= 2 * count, 3600)
-                time.sleep(5)
+                first = seconds_until(lambda: time.sleep(1) or server.log().count("Logged out") > 2 * len(users), 3600)
+                time.sleep(60)  # for the upkeep that follows so many lessons
                 cpu, logins = cpu_seconds(daemon.process.pid), server.log().count("Logged out")
                 idle = idle_percent(daemon, 60)
                 looks = server.log().count("Logged out") - logins
                 times = []
                 for number in range(6):
+                    time.sleep(1)  # or the look that found the last move would find this one
                     box.move(ham(-1 - number), "INBOX", "Junk")
                     times.append(seconds_until(lambda number=number: box.lesson_count() > number, 600))
                 print(
