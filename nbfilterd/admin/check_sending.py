@@ -20,14 +20,15 @@ from nbfilterd.common.domain import Label, NbfilterdError, Reason, Role, Verdict
 from nbfilterd.config import Config
 from nbfilterd.config.address import Address, HostPort
 from nbfilterd.config.doors import Lmtp, Relay
-from nbfilterd.config.mailboxes import Folders
+from nbfilterd.config.mailboxes import Folders, ImapAccount
+from nbfilterd.doors import imap
 from nbfilterd.mail.probe import probe
 from nbfilterd.mail.stamp import read_stamp
 from nbfilterd.mailbox.maildir import files
 from nbfilterd.mailbox.maildir.names import folder_name
 
 ARRIVAL_SECONDS = 60
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.5
 _USUAL_SERVER = HostPort("localhost", 25)
 _is_address = re.compile(r"[\w][\w.+=-]*@[\w.-]+", re.ASCII).fullmatch
 
@@ -54,9 +55,12 @@ def check_sending(mailbox: str, config: Config, survey: Survey, is_system: bool)
     elif way_in is None:
         yield fault("send", "no mail server here sends mail to the filter", "name its config with --postfix")
     elif (find := _finder(address, config, survey.servers.dovecot)) is None:
-        yield fault("send", f"cannot look into a mailbox of {address}", "name a user whom Dovecot or [maildir] knows")
+        yield fault("send", f"cannot look into a mailbox of {address}", "name a user whom Dovecot or the config knows")
     else:
-        yield from _send_both(address, *way_in, find, config)
+        try:
+            yield from _send_both(address, *way_in, find, config)
+        except NbfilterdError as cause:
+            yield fault("send", f"cannot look into the mailbox of {address}: {cause}", "correct that login")
 
 
 def _way_in(config: Config, survey: Survey, is_system: bool) -> tuple[Address, bool] | None:
@@ -128,13 +132,12 @@ def _finder(address: str, config: Config, dovecot: Dovecot | None) -> Finder | N
         own = [maildir for owner, maildir in path.existing() if config.users.name(owner) == user]
         if own or (home and (home.is_dir() or not path.is_per_user)):
             return _MaildirFinder(own[0] if own or not home else home / path.in_home, config.folders)
-    if dovecot is None:
-        return None
-    for login in dict.fromkeys([address, user, local]):
-        with suppress(NbfilterdError):
-            dovecot.look_up(login)
-            return partial(_ask_dovecot, dovecot, login, config.folders)
-    return None
+    if dovecot:
+        for login in dict.fromkeys([address, user, local]):
+            with suppress(NbfilterdError):
+                dovecot.look_up(login)
+                return partial(_ask_dovecot, dovecot, login, config.folders)
+    return next((partial(_ask_imap, account, config.folders) for account in imap.accounts_of(config, user)), None)
 
 
 class _MaildirFinder:
@@ -164,3 +167,8 @@ def _ask_dovecot(dovecot: Dovecot, login: str, settings: Folders, message_id: st
         for row in doveadm_rows(dovecot, "fetch", "-u", login, "mailbox hdr", *query):
             return Landing(row["mailbox"], role_in(dovecot, row["mailbox"], settings), row["hdr"].encode())
     return None
+
+
+def _ask_imap(account: ImapAccount, settings: Folders, message_id: str) -> Landing | None:
+    found = imap.locate(account, settings, message_id)
+    return Landing(*found) if found else None

@@ -15,6 +15,7 @@ from nbfilterd.admin.servers.dovecot import Dovecot, is_service_account, split_l
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import Config
 from nbfilterd.config.address import Address
+from nbfilterd.config.doors import default_lmtp
 from nbfilterd.config.maildir_path import MaildirPath
 
 _USERS_LOOKED_UP = 3
@@ -41,6 +42,8 @@ class Survey:
     def deliver(self) -> str | None:
         """The LMTP door's next hop: where Postfix delivers today, by a socket that the daemon may use."""
         hop: Address | None = self._postfix.lmtp_hop if self._postfix else None
+        if hop == default_lmtp().address:  # from an earlier set-up
+            hop = None
         if self._dovecot and (hop is None or (isinstance(hop, Path) and self._dovecot.listens_on(hop))):
             hop = self._dovecot.lmtp_socket
         return f"lmtp:{'unix:' * isinstance(hop, Path)}{hop}" if hop else None

@@ -11,6 +11,7 @@ from nbfilterd.mail.probe import is_probe, probe
 from nbfilterd.mail.stamp import stamp
 from tests.admin.test_doctor import faults, milter, the_fault
 from tests.support import mail
+from tests.support.dovecot import PASSWORD, dovecot
 from tests.support.servers import free_ports, wait_until
 
 
@@ -95,6 +96,16 @@ def test_send_asks_dovecot_where_mail_lies_that_only_it_can_read(site, local_dov
             found = site.run("doctor", "--send", "ada@example.test", expect=1).stdout
     assert "FAULT send: the test spam landed in INBOX, judged spam" in found
     assert "no mailbox can be learned from" in found
+
+
+def test_send_looks_over_imap_into_a_mailbox_that_is_elsewhere(site):
+    with dovecot() as server:
+        door = f'listen = "unix:{site.home}/in"\ndeliver = "lmtp:127.0.0.1:{server.lmtp_port}"'
+        login = f'host = "127.0.0.1"\nport = {server.imap_port}\ntls = "none"\npassword_command = "echo {PASSWORD}"'
+        site.configure(f'[users]\ndefault_domain = "example.test"\n[lmtp]\n{door}\n')
+        with site.serving():
+            site.configure(f'{site.config_path.read_text()}[[imap]]\nname = "ada"\n{login}\n')
+            assert "the test spam landed in INBOX" in site.run("doctor", "--send", "ada", expect=1).stdout
 
 
 def test_send_teaches_nothing_even_when_its_messages_are_read_and_moved(site):

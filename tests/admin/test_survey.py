@@ -45,6 +45,7 @@ def postfix_config(tmp_path):
             ["virtual_transport", "local_transport"],
             "lmtp:[::1]:2424",
         ),
+        ("virtual_transport = lmtp:inet:[127.0.0.1]:7624", "", "lmtp", ["virtual_transport"], None),
         ("mailbox_command = procmail -a x", "", "milter", ["mailbox_transport"], None),
         (
             "virtual_mailbox_domains = a.test\nvirtual_transport = dovecot",

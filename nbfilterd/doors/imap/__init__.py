@@ -7,18 +7,18 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-from nbfilterd.common.domain import Verdict
+from nbfilterd.common.domain import Role, Verdict
 from nbfilterd.config.mailboxes import Folders, ImapAccount, ImapMaster
 from nbfilterd.doors.imap.client import ImapMessage
 from nbfilterd.doors.imap.connect import check_settings, clear_errors, connected
-from nbfilterd.doors.imap.layout import INBOX, Layout
+from nbfilterd.doors.imap.layout import INBOX, Layout, decoded
 from nbfilterd.doors.imap.master.users import accounts_of, list_logins
 from nbfilterd.doors.imap.master.watcher import MasterWatcher
 from nbfilterd.doors.imap.runner import AccountThread
 from nbfilterd.doors.imap.state import Shutdown
 from nbfilterd.engine.service import Service
 
-__all__ = ["accounts_of", "check", "check_master", "newest_in_inbox", "serve", "serve_master"]
+__all__ = ["accounts_of", "check", "check_master", "locate", "newest_in_inbox", "serve", "serve_master"]
 
 _START_SECONDS = 3
 """The daemon is ready once every account has been looked at, or has had this long to."""
@@ -74,6 +74,17 @@ def newest_in_inbox(account: ImapAccount, count: int) -> list[ImapMessage]:
     with clear_errors(account), connected(account) as client:
         client.open(INBOX)
         return list(client.starts(client.newest(count)))
+
+
+def locate(account: ImapAccount, folders: Folders, message_id: str) -> tuple[str, Role, bytes] | None:
+    """The folder that holds this message, its role, and the message's start. Raises NbfilterdError."""
+    with clear_errors(account), connected(account) as client:
+        for folder in Layout(client, account.folders or folders).folders.values():
+            if folder.role is not Role.IGNORED:
+                client.open(folder.name)
+                for message in client.starts(client.find("HEADER", "Message-ID", message_id)):
+                    return decoded(folder.name), folder.role, message.raw
+    return None
 
 
 def check_master(settings: ImapMaster, folders: Folders) -> int:
