@@ -2,7 +2,7 @@
 # Lay out Debian 13 in a folder, for the tests that run its servers through chroot. Needs root.
 # It leaves nothing mounted or running.
 #
-#   tests/debian13.sh                  Dovecot 2.4, for `make test`
+#   tests/debian13.sh                  Dovecot 2.4 and rspamd, for `make test`
 #   tests/debian13.sh --mail-servers   also Exim, Sendmail and Cyrus, for `make test-mail-servers`
 #
 # The folder is $DEBIAN13, or else /var/tmp/nbfilterd-debian13. A second run adds only what is missing.
@@ -31,7 +31,7 @@ if [ ! -L "$root$root/tmp" ]; then
   mkdir -p "$root$root"
   ln -sr "$root/tmp" "$root$root/tmp"
 fi
-add dovecot-imapd dovecot-lmtpd dovecot-sieve spamc
+add dovecot-imapd dovecot-lmtpd dovecot-sieve publicsuffix rspamd spamc
 
 if [ "${1:-}" = --mail-servers ]; then
   add cyrus-common exim4-daemon-heavy liblockfile1 libsasl2-modules m4 sasl2-bin sendmail-cf

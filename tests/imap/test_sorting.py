@@ -12,6 +12,7 @@ from tests.support.dovecot import dovecot
 from tests.support.imap_proxy import ImapProxy
 from tests.support.mail import ham, spam, unfamiliar
 from tests.support.mailbox import Mailbox
+from tests.support.senders import sent_by
 
 FORGED = "X-Nbfilterd: {}; score=0.5000; robinson=0.5000; reason=score\n"
 
@@ -107,9 +108,10 @@ def test_a_reply_to_the_users_own_mail_never_goes_to_spam(box):
     box.append("Sent Items", ham(7))
     reply = spam(0, "In-Reply-To: <h-7@colleagues.example>\n")
     pretender = spam(1, "In-Reply-To: <h-8@colleagues.example>\n")
-    box.deliver(reply, pretender)
+    known = sent_by("user@example.test", spam(2))  # to whom that message went
+    box.deliver(reply, pretender, known)
     box.sort()
-    assert (box.where(reply), box.where(pretender)) == (["Unsure"], ["Junk"])
+    assert list(map(box.where, (reply, pretender, known))) == [["Unsure"], ["Junk"], ["Unsure"]]
 
 
 @pytest.mark.parametrize("claim", ["ham", "spam", "unsure"])

@@ -70,4 +70,7 @@ def test_the_recipe_with_the_real_rspamd(site):
                 found.append((read_stamp(path.read_bytes()).reason, said.is_spam, said.symbols))
                 path.unlink()
         assert found == [("upstream", True, ["KNOWN_BAD"]), ("score", False, [])]
-        assert [("reason=upstream" in it) for it in daemon.log().splitlines() if "door=milter" in it] == [True, False]
+        assert [("reason=upstream" in it) for it in daemon.log().splitlines() if "verdict door=milter" in it] == [
+            True,
+            False,
+        ]

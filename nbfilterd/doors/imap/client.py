@@ -118,7 +118,7 @@ class ImapClient(ImapSession):
         for batch in batches(uids, _MESSAGES_PER_FETCH):
             yield from self._fetch(batch)
 
-    def message_ids(self, uids: Iterable[int]) -> Iterator[bytes]:
+    def sent_fields(self, uids: Iterable[int]) -> Iterator[bytes]:
         """The fields that tell what a sent message is and whom it went to, as a header block for each."""
         wanted = f"BODY.PEEK[HEADER.FIELDS ({' '.join(outgoing.FIELDS).upper()})]"
         for batch in batches(uids, _MESSAGES_PER_FETCH):

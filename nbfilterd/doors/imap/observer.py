@@ -187,7 +187,7 @@ class Observer:
             sightings = self.follower.sightings(folder.name, uids)
             self._note_arrivals(sightings)
             return self._take(sightings, tracker, advance)
-        tracker.note_sent(self._client.message_ids(uids))
+        tracker.note_sent(self._client.sent_fields(uids))
         advance()
         return True
 
