@@ -31,6 +31,7 @@ COMMANDS = {
     "authorize": ("sort", "Sign an IMAP account in with OAuth2."),
     "stats": ("stats", "Show a model's lessons and error rates."),
     "trace": ("trace", "Say where recent mail went, and why."),
+    "waves": ("waves", "List the waves of spam that users have reported, or undo one."),
     "settings": ("settings", "Show or change a user's settings."),
     "history": ("history", "List lessons."),
     "undo": ("history", "Take back recent lessons."),

@@ -60,6 +60,7 @@ class Reason(StrEnum):
     FORGED = "forged", "it claims to be from this site's own domain, and failed the check of that (DMARC)"
     IMPOSTOR = "impostor", "it shows the name of somebody at this site, but comes from an unknown address outside"
     LOOKALIKE = "lookalike", "the sender's domain is made to look like this site's"
+    WAVE = "wave", "it is a near copy of mail that has just been reported as spam at this site"
     REPUTATION = "reputation", "it follows what was done with this sender's earlier mail"
     UPSTREAM = "upstream", "the filter that saw it first called it spam"
     REPLY = "reply", "it answers a message that the user sent"

@@ -12,6 +12,10 @@ LESSONS = Counter("nbfilterd_lessons", "Lessons learned", ["label", "origin"], r
 CORRECTIONS = Counter(
     "nbfilterd_corrections", "Verdicts that users corrected, such as ham_judged_spam", ["kind"], registry=REGISTRY
 )
+WAVES = Counter("nbfilterd_waves", "Waves that this daemon has acted on", registry=REGISTRY)
+MOVED_LATER = Counter(
+    "nbfilterd_moved_later", "Unread mail moved after its delivery: wave, spam or ham", ["cause"], registry=REGISTRY
+)
 SCORING_SECONDS = Histogram(
     "nbfilterd_scoring_seconds",
     "Time from a whole message to its verdict",

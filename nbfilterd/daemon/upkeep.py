@@ -11,6 +11,7 @@ from typing import Any
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import DAY, NbfilterdError, StoreUnavailable
 from nbfilterd.common.parallel import on_every_core
+from nbfilterd.daemon import second_look
 from nbfilterd.daemon.journal import WRITE_SECONDS, Journal
 from nbfilterd.daemon.refiling import Refiler
 from nbfilterd.engine.core import Engine
@@ -28,10 +29,13 @@ _FIRST_EXPIRY_SECONDS = 60
 
 def chores(service: ReviewService, journal: Journal, refiler: Refiler) -> list[Coroutine[Any, Any, None]]:
     """What the supervisor does for as long as it runs. A new chore is one line here."""
+    sweeper = second_look.Sweeper(service.engine, refiler)
     return [
         every(WRITE_SECONDS, partial(journal.write, service.engine)),
         every(WRITE_SECONDS, partial(trim_records, Trimmer(service.engine)), first_after=0),
         refiler.run(),
+        every(second_look.WAVE_SECONDS, sweeper.pull_waves),
+        every(second_look.UNSURE_SECONDS, sweeper.settle_unsure),
         every(_MEASURE_SECONDS, partial(measure_store, service.engine), first_after=0),
         every(_EXPIRE_SECONDS, partial(expire_lessons, service), _FIRST_EXPIRY_SECONDS),
     ]

@@ -113,6 +113,13 @@ class History:
         records = (address.record_of(voice) for voice in (user, SHARED))
         return next((it.rescued_at > it.junked_at for it in records if it.rescued_at or it.junked_at), False)
 
+    def is_welcome(self, user: str) -> bool:
+        """Whether the user has rescued this sender's mail, or kept more than one of their messages and junked none."""
+        if not self._records or user == SHARED:
+            return False
+        records = [name.record_of(user) for name in self._names(user) if name.kind != "discussion"]
+        return any(it.rescued_at > it.junked_at or (it.ham > 1 and not it.spam) for it in records)
+
     def leaning(self, user: str) -> Leaning | None:
         """By the most exact name of which anything is known."""
         if not self._records:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, or_, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, or_, select
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import SHARED, Reason, Verdict
@@ -75,6 +75,13 @@ def of_messages(connection: Connection, user: str, identities: Iterable[bytes]) 
     query = _ALL.where(_AMONG, deliveries.c.user == user).order_by(deliveries.c.seen_at)
     for batch in batches(identities):
         yield from map(_delivery, connection.execute(query, {"identities": batch}))
+
+
+def users_since(connection: Connection, since: float, only_unsure: bool = False) -> list[str]:
+    """The latest to get mail first."""
+    query = select(deliveries.c.user).where(deliveries.c.seen_at >= since).group_by(deliveries.c.user)
+    query = query.order_by(func.max(deliveries.c.seen_at).desc())
+    return list(connection.scalars(query.where(deliveries.c.verdict == Verdict.UNSURE) if only_unsure else query))
 
 
 def newest(connection: Connection, query: Query, most: int | None) -> list[Delivery]:

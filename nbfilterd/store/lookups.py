@@ -40,6 +40,7 @@ class LookupTable(Generic[K, V]):
     value: Callable[..., V]  # is given the columns, and makes something hashable of them
     columns: tuple[str, ...] = ()
     sums: tuple[ColumnElement[Any], ...] = ()  # in place of columns, where a user has many rows for a key
+    where: ColumnElement[bool] | None = None  # which of the rows
 
     def read(self, connection: Connection, keys: Iterable[K] | None = None) -> dict[K, dict[str, V]]:
         """For each key that has rows, the values by user. Keys may share a dict, so never change one."""
@@ -83,6 +84,8 @@ MODEL_ENDS: LookupTable[str, int] = _ModelEnds(schema.changes, int)
 def _query(lookup: LookupTable[Any, Any], by_key: bool = False) -> Select[*tuple[Any, ...]]:
     key = lookup.table.c[0]
     query = select(key, lookup.table.c.user, *(lookup.table.c[name] for name in lookup.columns))
+    if lookup.where is not None:
+        query = query.where(lookup.where)
     if lookup.sums:
         query = query.add_columns(*lookup.sums).group_by(key, lookup.table.c.user)
     return query.where(key.in_(bindparam("keys", expanding=True))) if by_key else query

@@ -86,6 +86,13 @@ def save(connection: Connection, user: str, placed: Mapping[Key, Placement]) -> 
     upsert(connection, placements, rows)
 
 
+def users_since(connection: Connection, since: float, only_unsure: bool = False) -> list[str]:
+    """Those in whose folders mail has been seen, or of whose mail we have put some in Unsure."""
+    query = select(placements.c.user).where(placements.c.seen_at >= since).distinct()
+    is_ours = placements.c.placer == Placer.FILTER, placements.c.verdict == Verdict.UNSURE
+    return list(connection.scalars(query.where(*is_ours) if only_unsure else query))
+
+
 def has_held(connection: Connection, user: str, role: Role, since: float) -> bool:
     recent = select(placements.c.role).where(placements.c.user == user, placements.c.seen_at >= since)
     held = recent.where(placements.c.placer == Placer.HELD, placements.c.role == role)

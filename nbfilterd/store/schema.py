@@ -281,3 +281,26 @@ preferences = Table(
     Column("user", Text, primary_key=True),
     Column("value", Text, nullable=False),
 )
+
+# The last week's corrections, as sketches of their wording. Near copies that several users have junked are a wave.
+reports = Table(
+    "reports",
+    metadata,
+    Column("identity", LargeBinary, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("label", Text, nullable=False),
+    Column("seen_at", Double, nullable=False),
+    Column("sketch", LargeBinary, nullable=False),
+    Column("wave", Text),
+    Index("reports_by_time", "seen_at", "wave"),
+)
+
+# Unread copies that a wave has moved to Spam, so that undoing it can put them back.
+pulled = Table(
+    "pulled",
+    metadata,
+    Column("identity", LargeBinary, primary_key=True),
+    Column("user", Text, primary_key=True),
+    Column("wave", Text, nullable=False),
+    Column("seen_at", Double, nullable=False),
+)

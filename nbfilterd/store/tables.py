@@ -16,13 +16,17 @@ from nbfilterd.store.schema import (
     metadata,
     move_requests,
     placements,
+    pulled,
+    reports,
     reviews,
     stays,
     undone,
     withdrawn,
 )
 
-PASSING = frozenset(table.name for table in (leases, lookup_changes, move_requests, reviews, deliveries, stays, undone))
+PASSING = frozenset(
+    table.name for table in (pulled, reports, leases, lookup_changes, move_requests, reviews, deliveries, stays, undone)
+)
 """Never backed up or exported: three belong to running daemons, and the records must not outlive their days."""
 
 
@@ -36,7 +40,7 @@ def is_empty(connection: Connection) -> bool:
 
 
 def clear(connection: Connection) -> None:
-    for table in lasting():
+    for table in (*lasting(), reports, pulled):  # a wave rests on the lessons that go
         connection.execute(delete(table))
     lookups.announce_all(connection)
 

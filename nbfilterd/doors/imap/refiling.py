@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import date
 from itertools import groupby
 
 from nbfilterd.common.batches import batches
@@ -52,6 +53,13 @@ class ImapMailbox:
                     self._client.open(folder.name)
                     found += self._read(folder.name, self._client.newest(SEARCH_DEPTH), missing)
         return found
+
+    def unread(self, roles: Container[Role], since: float, most: int) -> Iterator[bytes]:
+        for folder in (each for each in self._layout.folders.values() if each.role in roles):
+            with suppress(Refused):
+                self._client.open(folder.name)
+                uids = self._client.find("UNSEEN", "UNDELETED", "SINCE", date.fromtimestamp(since))
+                yield from (message.raw for message in self._client.messages(uids[-most:]) if not message.is_flagged)
 
     def folder_for(self, verdict: Verdict) -> Folder:
         folder = self._layout.provide(verdict)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from nbfilterd.engine.deliveries.moves import SEARCH_DEPTH, UNSEARCHED, Folder, 
 from nbfilterd.engine.deliveries.whereabouts import Located
 from nbfilterd.engine.placements import Key
 from nbfilterd.engine.placements.rule import Event, Sighting, key_of, keywords_among
+from nbfilterd.engine.placements.tracker import MAX_MESSAGE_BYTES
 from nbfilterd.mailbox.maildir import files
 from nbfilterd.mailbox.maildir.files import MessageFile, UnreadableFile
 from nbfilterd.mailbox.maildir.names import directory_for
@@ -42,6 +43,16 @@ class MaildirMailbox:
                 entries.update(files.newest(self._maildir, listed[directory], SEARCH_DEPTH))
             found += [located(seen) for seen in self._read(directory, sorted(entries)) if seen.key.identity in sought]
         return found
+
+    def unread(self, roles: Container[Role], since: float, most: int) -> Iterator[bytes]:
+        for directory in (each for each, role in self._roles.items() if role in roles):
+            untouched = [it for it in files.entries_in(self._maildir, directory) if set("SFRDT").isdisjoint(it.flags)]
+            for entry in files.newest(self._maildir, untouched, most):
+                with suppress(FileNotFoundError, UnreadableFile):
+                    raw, received = files.read_message(self._maildir, entry, MAX_MESSAGE_BYTES)
+                    if received < since:
+                        break
+                    yield raw
 
     def folder_for(self, verdict: Verdict) -> Folder:
         directory = directory_for(self._maildir, verdict, self._settings)
@@ -92,9 +103,10 @@ def _move(maildir: Path, entry: MessageFile, directory: str) -> MessageFile:
     flags = sorted(letters.get(words.get(flag, ""), "") if flag.islower() else flag for flag in entry.flags)
     # A new name, as the server may still list the old one in a folder that the message has been in before.
     name = f"{int(time.time())}.R{os.urandom(8).hex()}.nbfilterd{''.join(entry.unique.partition(',')[1:])}"
-    moved = MessageFile(directory, "cur", f"{name}:2,{''.join(flags)}")
+    is_new = entry.subdirectory == "new" and not flags  # and no client has been told of it yet
+    moved = MessageFile(directory, *(("new", name) if is_new else ("cur", f"{name}:2,{''.join(flags)}")))
     provide_folder(maildir, directory)
-    with files.opened(maildir, *entry[:2]) as source, files.opened(maildir, directory, "cur") as target:
+    with files.opened(maildir, *entry[:2]) as source, files.opened(maildir, *moved[:2]) as target:
         os.rename(entry.name, moved.name, src_dir_fd=source, dst_dir_fd=target)
         os.fsync(target)
     return moved

@@ -6,7 +6,7 @@ tries again until it succeeds, so every step here may be repeated.
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple, Protocol
 
@@ -57,6 +57,9 @@ class Mailbox(Protocol):
 
     def find(self, sought: Mapping[bytes, Sought]) -> list[Located]:
         """Every live copy of these messages, in the folders that hold received mail."""
+
+    def unread(self, roles: Container[Role], since: float, most: int) -> Iterator[bytes]:
+        """The newest messages, so many in each such folder, that came since then and that nobody has touched."""
 
     def folder_for(self, verdict: Verdict) -> Folder:
         """Made, if it is missing."""

@@ -6,7 +6,7 @@ To add a table, declare a `LookupTable` beside its queries in store/, announce e
 from collections.abc import Collection, Mapping
 from typing import Any, Protocol, Self, TypeVar
 
-from nbfilterd.store import Store, lookups, preferences, reputation, sender_rules, sent
+from nbfilterd.store import Store, lookups, preferences, reputation, sender_rules, sent, waves
 from nbfilterd.store.changes import Position
 from nbfilterd.store.lookups import LookupTable
 
@@ -20,6 +20,7 @@ TABLES: tuple[LookupTable[Any, Any], ...] = (
     sent.MESSAGE_IDS,
     sent.CORRESPONDENTS,
     preferences.PREFERENCES,
+    waves.IN_WAVES,
 )
 
 

@@ -1,6 +1,6 @@
 """One user's lessons in one transaction: which of them count, which models each feeds, and writing it all together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import dropwhile
 from typing import NamedTuple
@@ -14,13 +14,18 @@ from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.judging.pipeline import judge_tokens
 from nbfilterd.engine.learning.cutoffs import calibrate
 from nbfilterd.engine.learning.prepared import Prepared
+from nbfilterd.engine.learning.reporting import note_reports
 from nbfilterd.engine.learning.standing import Standing, is_contrary
 from nbfilterd.engine.learning.writer import ModelWriter
 from nbfilterd.engine.models.cache import UserModels
 from nbfilterd.engine.senders.reputation import put_lessons
+from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.model.model import Layers
-from nbfilterd.store import answers, clock, history, lessons, reputation
+from nbfilterd.scoring.sketch import sketch_of
+from nbfilterd.senders.sender import identify
+from nbfilterd.store import answers, clock, history, lessons, reputation, waves
 from nbfilterd.store.lessons import Lesson, LessonKey
+from nbfilterd.store.waves import Report
 from nbfilterd.tokens.tokens import Tokens
 
 _SETTLED = {Label.SPAM: 2.8, Label.HAM: 1.4}
@@ -52,6 +57,7 @@ class Session:
         self._new_excerpts: dict[bytes, bytes] = {}
         self._verdicts: dict[bytes, Verdict] = {}
         self._replaced: list[Lesson] = []
+        self._corrections: dict[bytes, Prepared] = {}
         self._last_learned_at = clock.now(connection)
 
     @cached_property
@@ -99,6 +105,8 @@ class Session:
             self.taught.append(Taught(self.user, identity, outcome, label, origin, correction))
         elif is_promoted and known is not None:
             self._lessons[identity] = known._replace(origin=origin)
+        if origin is Origin.CORRECTION and (self._lessons[identity] != known or self.user == SHARED):
+            self._corrections[identity] = message
         if overruled and self._lessons[identity] != known:
             self._verdicts.setdefault(identity, overruled)
         return outcome
@@ -152,6 +160,8 @@ class Session:
         lessons.remove(self.connection, gone)
         if self.writers[SHARED].is_changed:
             calibrate(self.connection)
+        waves.remove(self.connection, self.user, {each.identity for each in self.taught})
+        note_reports(self.connection, list(self._reports()))
         answers.note_verdicts(self.connection, self.user, self._verdicts)
 
     def changed_writers(self) -> list[ModelWriter]:
@@ -164,6 +174,20 @@ class Session:
         had_agreed = known is not None and known.label.value == verdict.value
         is_new = had_agreed or not answers.is_answered(self.connection, self.user, identity)
         return answers.mistake_kind(label, verdict) if is_new else None
+
+    def _reports(self) -> Iterator[Report]:
+        """Only those whom the site hears can start a wave. Anybody can say that they want its mail."""
+        shared = self.view.shared.model
+        if min(shared.spam, shared.ham) < self.config.scoring.min_lessons:
+            return
+        for identity, message in self._corrections.items():
+            if (lesson := self._lessons[identity]) is None:
+                continue
+            is_heard = lesson.is_trusted or (self.config.users.share and not self.standing.is_at_odds)
+            if lesson.label is Label.HAM or is_heard:
+                sender = identify(Excerpt.unpack(message.packed_excerpt), self.config)
+                if sketch := sketch_of(message.tokens_for(self.view.edition), sender.is_own):
+                    yield Report(identity, self.user, lesson.label, self._last_learned_at, sketch)
 
     def _route(self, lesson: Lesson, tokens: Tokens) -> Lesson:
         """Feed the shared model if the user is heard there, and their own only where they differ from the site."""

@@ -162,7 +162,8 @@ def _first_sight(known: Teaching | None, seen: Sighting[Handle], unsure_role: Ro
 def _after_move(last: Placement, seen: Sighting[Handle]) -> tuple[Placement, Label | None]:
     role = seen.role.broad
     if last.bound_for is not None and seen.event is not Event.FLAGGED:
-        if seen.role is Role.INBOX:
+        is_let_in = last.bound_for is Role.ORDINARY and last.role is not Role.ORDINARY
+        if seen.role is Role.INBOX and not is_let_in:
             came_back = seen.event is Event.ARRIVED and last.placer is Placer.FILTER
             is_rescue = came_back and last.bound_for is not Role.ORDINARY
             return last._replace(placer=Placer.USER, bound_for=None), Label.HAM if is_rescue else None

@@ -128,7 +128,7 @@ def _figures(judged: Judged) -> Explanation:
         scorer=settings.scorer,
         score=judgement.score,
         log_odds=judgement.rank,
-        ham_cutoff=settings.cutoffs.ham,
+        ham_cutoff=facts.cutoffs.ham,
         spam_cutoff=settings.cutoffs.spam,
         robinson=judgement.robinson,
         h=case.robinson.h,

@@ -7,10 +7,11 @@ from nbfilterd.common.domain import DAY, SHARED, Label, Origin
 from nbfilterd.common.parallel import Mapper, in_this_process
 from nbfilterd.config.site import Storage
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.judging.waves import WAVE_SECONDS
 from nbfilterd.engine.upkeep.rebuild import upgrade
 from nbfilterd.engine.upkeep.removal import refit_after, take_out
 from nbfilterd.engine.upkeep.sharing import unshare
-from nbfilterd.store import clock, lessons, tables
+from nbfilterd.store import clock, lessons, tables, waves
 from nbfilterd.store.lessons import Lesson
 
 KEPT_OF_EACH_CLASS = 500
@@ -53,6 +54,7 @@ def expire(
             return noted.ago(days * DAY, now or time.time())
 
         tables.prune(connection, ago(settings.placement_days), settings.max_placements)
+        waves.prune(connection, ago(WAVE_SECONDS / DAY))
     with engine.store.reading() as connection:
         sizes = lessons.sizes(connection)
     lost, taken = {}, []

@@ -7,7 +7,16 @@ each has its own Reason.
 
 from nbfilterd.common.domain import Judgement
 from nbfilterd.engine.judging.facts import Facts, Rule
-from nbfilterd.engine.judging.rules import forgeries, guards, known, listed, near_copies, reputation, second_opinions
+from nbfilterd.engine.judging.rules import (
+    forgeries,
+    guards,
+    known,
+    listed,
+    near_copies,
+    reputation,
+    second_opinions,
+    waves,
+)
 
 RULES: tuple[Rule, ...] = (
     listed.gtube,
@@ -15,6 +24,7 @@ RULES: tuple[Rule, ...] = (
     forgeries.forged,
     forgeries.impostor,
     forgeries.lookalike,
+    waves.wave,
     reputation.corrected,
     near_copies.personal,
     second_opinions.upstream,

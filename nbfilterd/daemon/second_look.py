@@ -1,0 +1,57 @@
+"""When to look again at unread mail: at once for a new wave, and for Unsure mail after the lessons have paused."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from nbfilterd.common import log, metrics
+from nbfilterd.common.domain import StoreUnavailable
+from nbfilterd.daemon.refiling import Refiler, mailboxes_of
+from nbfilterd.engine.core import Engine
+from nbfilterd.engine.deliveries.moves import Opener
+from nbfilterd.engine.deliveries.second_look import SecondLook
+
+WAVE_SECONDS, UNSURE_SECONDS = 1.0, 5.0
+"""How often each asks the store whether there is something to do."""
+
+_SWEEP_AGAIN_SECONDS = 3.0  # for copies that were on their way as the wave began
+_MOST_PATIENCE_SECONDS = 120.0  # for the lessons to pause
+_LEAST_REST_SECONDS, _REST_PER_SECOND = 20.0, 50  # after going through the unsure folders
+
+
+class Sweeper:
+    def __init__(self, engine: Engine, refiler: Refiler) -> None:
+        self._engine, self._refiler, self._look = engine, refiler, SecondLook(engine)
+        self._waves: set[str] = set()
+        self._again_at: float | None = None
+        self._news: object = None
+        self._settled_with: object = None
+        self._rest_until = time.monotonic()
+
+    async def pull_waves(self) -> None:
+        with suppress(StoreUnavailable):  # whoever follows the models has logged it
+            running = await asyncio.to_thread(self._look.waves)
+            new = running - self._waves
+            if new or (self._again_at and time.monotonic() > self._again_at):
+                for name in sorted(new):
+                    log.info("wave", wave=name)
+                await self._sweep(self._look.recipients, self._look.pull_waves)
+                metrics.WAVES.inc(len(new))
+                self._again_at = time.monotonic() + _SWEEP_AGAIN_SECONDS if new else None
+            self._waves = running
+
+    async def settle_unsure(self) -> None:
+        with suppress(StoreUnavailable):
+            before, self._news = self._news, await asyncio.to_thread(self._look.news)
+            began, wait = time.monotonic(), 0 if before == self._news else _MOST_PATIENCE_SECONDS
+            if self._news != self._settled_with and began > self._rest_until + wait:
+                await self._sweep(self._look.users_with_unsure_mail, self._look.settle_unsure)
+                rest = max(_LEAST_REST_SECONDS, _REST_PER_SECOND * (time.monotonic() - began))
+                self._settled_with, self._rest_until = self._news, time.monotonic() + rest
+
+    async def _sweep(self, users: Callable[[], list[str]], look: Callable[[str, Sequence[Opener]], None]) -> None:
+        for user in await asyncio.to_thread(users):
+            if mailboxes := await asyncio.to_thread(mailboxes_of, self._engine, user):
+                await asyncio.to_thread(look, user, mailboxes)
+                self._refiler.wake()
