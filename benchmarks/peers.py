@@ -17,7 +17,7 @@ from tests.support.systems import Debian13
 
 class Bogofilter:
     def __init__(self, home):
-        self._home = home
+        self._home, self._command = home, ["bogofilter-bdb", "-C", "-d", home, "--db-transaction=no"]
 
     def train(self, spam_folder, ham_folder):
         shutil.rmtree(self._home, ignore_errors=True)
@@ -28,9 +28,17 @@ class Bogofilter:
     def classify(self, *folders):
         self._bulk("-T", *folders)
 
+    def learn(self, path, label):
+        subprocess.run([*self._command, "-s" if label == "spam" else "-n", "-I", path], capture_output=True, check=True)
+
+    def verdict(self, path):
+        """At its default cutoffs. An empty word list prints no score."""
+        score = float(subprocess.run([*self._command, "-TT", "-I", path], capture_output=True).stdout or 0.5)
+        return "spam" if score >= 0.99 else "ham" if score <= 0.45 else "unsure"
+
     def _bulk(self, flag, *folders):
         names = "".join(f"{path}\n" for folder in folders for path in folder.iterdir())
-        command = ["bogofilter-bdb", "-C", "-d", self._home, "--db-transaction=no", "-b", flag]
+        command = [*self._command, "-b", flag]
         done = subprocess.run(command, input=names, text=True, stdout=subprocess.DEVNULL, check=False)
         assert done.returncode < 3, "bogofilter failed"  # 0 to 2 are verdicts
 
