@@ -15,7 +15,7 @@ def upgrade() -> None:
         Column("identity", LargeBinary, primary_key=True),
         Column("label", Text, nullable=False),
         Column("is_heard", Boolean, nullable=False),
-        Column("corrected_at", Double),
+        Column("learned_at", Double),
         sqlite_with_rowid=False,
     )
     op.create_index("lesson_senders_by_identity", "lesson_senders", ["identity"])

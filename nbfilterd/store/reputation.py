@@ -20,7 +20,7 @@ _IS = {label: lesson_senders.c.label == label.value for label in Label}
 _SUMS: tuple[ColumnElement[Any], ...] = (
     *(func.count().filter(_IS[label]) for label in Label),
     *(func.count().filter(_IS[label], lesson_senders.c.is_heard) for label in Label),
-    *(func.coalesce(func.max(lesson_senders.c.corrected_at).filter(_IS[label]), 0.0) for label in Label),
+    *(func.coalesce(func.max(lesson_senders.c.learned_at).filter(_IS[label]), 0.0) for label in Label),
 )
 REPUTATION = LookupTable[int, Record](lesson_senders, Record, sums=_SUMS)
 
@@ -34,13 +34,13 @@ class Row(NamedTuple):
     identity: bytes
     label: str
     is_heard: bool
-    corrected_at: float | None
+    learned_at: float | None
 
 
 def row_of(key: int, lesson: Lesson) -> Row:
     is_heard = lesson.in_shared or not lesson.in_own  # one that feeds neither model repeats another user's
-    corrected_at = lesson.learned_at if lesson.origin is Origin.CORRECTION else None
-    return Row(key, lesson.user, lesson.identity, lesson.label, is_heard, corrected_at)
+    learned_at = lesson.learned_at if lesson.origin is Origin.CORRECTION else None
+    return Row(key, lesson.user, lesson.identity, lesson.label, is_heard, learned_at)
 
 
 def put(connection: Connection, lessons: Sequence[tuple[Lesson, Collection[int]]]) -> None:

@@ -101,7 +101,7 @@ lesson_senders = Table(
     Column("identity", LargeBinary, primary_key=True),
     Column("label", Text, nullable=False),
     Column("is_heard", Boolean, nullable=False),  # it counts for the site
-    Column("corrected_at", Double),
+    Column("learned_at", Double),  # only of a correction
     Index("lesson_senders_by_identity", "identity"),
     sqlite_with_rowid=False,
 )

@@ -80,6 +80,8 @@ def test_an_imitation_stays_out_of_the_inbox_until_it_is_allowed_or_known(office
 def test_the_real_person_is_not_harmed(office):
     assert office.judge("Dana Whitfield <dana@example.org>", mail.ham()) == "ham score"
     assert office.judge("Dana Whitfield via Talk <talk@lists.example>", mail.ham(), "pass", LIST) == "ham score"
+    bulk = "List-Id: <news.evil.example>\n"
+    assert office.judge("Dana Whitfield <dw@evil.example>", mail.ham(), "pass", bulk) == "unsure impostor"
     assert office.judge("dana.whitfield@gmail.com", mail.ham()) == "unsure impostor"
 
 
