@@ -7,7 +7,7 @@ import sys
 import click
 
 from nbfilterd.cli.app import App, json_option, scorer_option, user_option
-from nbfilterd.cli.inputs import STDIN, Complaints, find_messages
+from nbfilterd.cli.inputs import STDIN, Complaints, find_texts
 from nbfilterd.common.domain import FAILED, Judgement, NbfilterdError
 from nbfilterd.common.log import cause, printable
 from nbfilterd.engine.judging.bulk import classify_all
@@ -28,14 +28,14 @@ def classify(app: App, sources: tuple[str, ...], as_json: bool, scorer: str | No
     With --json each line is an object with source, number (in an mbox), verdict, score, robinson and reason.
     """
     user, sources = app.user(user), sources or (STDIN,)
-    items, complaints = find_messages(app, sources), Complaints(sources)
+    items, complaints = find_texts(app, sources), Complaints(sources)
     describe = _as_json if as_json else _as_text
     for item, result in zip(items, classify_all(app.engine, user, items, scorer), strict=True):
         if isinstance(result, Unreadable):
             complaints.add(item, result)
         else:
             sys.stdout.write(describe(item, result) + "\n")
-    complaints.finish()
+    complaints.finish(len(items))
 
 
 def _as_text(item: Item, judgement: Judgement) -> str:

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from nbfilterd.cli.app import COUNT, App, json_option, scorer_option, user_option
-from nbfilterd.cli.inputs import STDIN, find_messages
+from nbfilterd.cli.inputs import STDIN, find_texts
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.common.log import printable
 from nbfilterd.engine.reports import explain as explaining
@@ -74,9 +74,9 @@ def explain(
 def _one_message(app: App, source: str) -> bytes:
     mbox, _, number = source.rpartition(":")
     if number.isdecimal() and Path(mbox).is_file() and not Path(source).exists():
-        items = [item for item in find_messages(app, [mbox]) if item.number == int(number)]
+        items = [item for item in find_texts(app, [mbox]) if item.number == int(number)]
     else:
-        items = [item for item in find_messages(app, [source]) if not isinstance(item.holder, Unreadable)]
+        items = [item for item in find_texts(app, [source]) if not isinstance(item.holder, Unreadable)]
     if len(items) != 1:
         advice = f"; name one, such as {items[0].name}" if items and Path(items[0].source).is_file() else ""
         raise NbfilterdError(f"{source}: explain takes one message, and this holds {len(items)}{advice}")

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import click
@@ -20,6 +21,11 @@ def find_messages(app: App, sources: Iterable[str]) -> list[Item]:
     return [item for source in sources for item in _list(app, source)]
 
 
+def find_texts(app: App, sources: Iterable[str]) -> list[Item]:
+    """To judge, and not to learn: words that are typed on standard input need no header."""
+    return [item._replace(needs_header=False) if item.source == STDIN else item for item in find_messages(app, sources)]
+
+
 def _list(app: App, source: str) -> list[Item]:
     if source == STDIN:
         return list_bytes(STDIN, sys.stdin.buffer.read())
@@ -34,13 +40,15 @@ def _list(app: App, source: str) -> list[Item]:
 
 
 class Complaints:
-    """Tells of each message that cannot be read. The command goes on, and fails at its end if one was named itself."""
+    """Tells of each message that cannot be read. The command goes on, and may fail at its end."""
 
     def __init__(self, sources: Sequence[str]) -> None:
         self._named = set(sources)
         self._has_failed = False
+        self._skips: Counter[Skip] = Counter()
 
     def add(self, item: Item, why: Unreadable) -> None:
+        self._skips[why.skip] += 1
         is_named = item.source in self._named and item.number is None
         if is_named or why.is_fault or why.skip is Skip.EMPTY:
             click.echo(f"nbfilterd: {printable(item.name)}: {why}", err=True)
@@ -53,6 +61,10 @@ class Complaints:
             except Unreadable as why:
                 self.add(item, why)
 
-    def finish(self) -> None:
+    def finish(self, listed: int | None = None) -> None:
+        """Fails if a file that was named itself could not be read, or none of the `listed` items could."""
         if self._has_failed:
             click.get_current_context().exit(1)
+        if self._skips.total() - self._skips[Skip.DELETED] == listed:
+            hint = "; subfolders are not read, so name each one that you want" * (Skip.SUBFOLDER in self._skips)
+            raise NbfilterdError(f"no message could be read in {', '.join(sorted(self._named))}{hint}")

@@ -31,15 +31,13 @@ def learn(app: App, spam: bool, ham: bool, attached: bool, user: str | None, sou
     if spam == ham:
         raise click.UsageError("give either --spam or --ham")
     label, user, sources = Label.SPAM if spam else Label.HAM, app.user(user), sources or (STDIN,)
-    complaints = Complaints(sources)
-    messages: Iterable[tuple[str, bytes]] = (
-        (item.name, raw) for item, raw in complaints.read(find_messages(app, sources))
-    )
+    items, complaints = find_messages(app, sources), Complaints(sources)
+    messages: Iterable[tuple[str, bytes]] = ((item.name, raw) for item, raw in complaints.read(items))
     for batch in batches(_attached_to(messages) if attached else messages, _MESSAGES_PER_TRANSACTION):
         outcomes = app.engine.learn_all([raw for _, raw in batch], label, user)
         for (name, _), outcome in zip(batch, outcomes, strict=True):
             click.echo(f"{printable(name)}: {outcome} as {label}")
-    complaints.finish()
+    complaints.finish(len(items))
 
 
 def _attached_to(reports: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
@@ -66,13 +64,13 @@ def forget(app: App, user: str | None, everything: bool, sources: tuple[str, ...
         click.echo(printable(f"erased {model_name(user)}: {erase_user(app.engine, user, on_every_core)} lessons"))
         return
     user, sources = app.user(user), sources or (STDIN,)
-    complaints = Complaints(sources)
-    # A wrapper that an earlier release learned is a lesson of its own.
-    messages = complaints.read(find_messages(app, sources))
+    items, complaints = find_messages(app, sources), Complaints(sources)
+    # An earlier release learned any text, and a wrapper as a lesson of its own.
+    messages = complaints.read(item._replace(needs_header=False) for item in items)
     names = {frozenset((lesson_identity(raw), identity(raw))): item.name for item, raw in messages}
     identities = list(frozenset().union(*names))
     outcomes = dict(zip(identities, app.engine.forget_identities(identities, user), strict=True))
     for own, name in names.items():
         found = [outcomes[each] for each in own]
         click.echo(f"{printable(name)}: {Outcome.FORGOTTEN if Outcome.FORGOTTEN in found else found[0]}")
-    complaints.finish()
+    complaints.finish(len(items))

@@ -42,10 +42,10 @@ def train_from_folder(
     with click.progressbar(length=total, show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
         summary = train(app.engine, user, items, include_filed, bar.update)
     complaints = Complaints([*spam, *ham])
-    for item, why in summary.faults:
+    for item, why in summary.unreadable:
         complaints.add(item, why)
     _print_summary(app, user, summary)
-    complaints.finish()
+    complaints.finish(total)
 
 
 def _print_summary(app: App, user: str, summary: Summary) -> None:

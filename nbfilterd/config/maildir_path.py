@@ -6,8 +6,17 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+INBOX_DIRECTORIES = ("", "INBOX", ".INBOX")
+"""The inbox is the Maildir itself, unless Dovecot has been told to keep it beside the other folders."""
+
+_NESTED = ":LAYOUT=fs"
 _PLACEHOLDER = re.compile(r"\{(local|domain)\}")
 _is_one_visible_name = re.compile(r"[^./\0][^/\0]*").fullmatch
+
+
+def inbox_directory(maildir: Path) -> str | None:
+    """None if this is no Maildir."""
+    return next((name for name in INBOX_DIRECTORIES if os.path.isdir(maildir / name / "cur")), None)  # noqa: PTH112 - never raises
 
 
 class MaildirPath:
@@ -15,6 +24,7 @@ class MaildirPath:
 
     def __init__(self, key: str, template: str) -> None:
         """`key` names the setting in the ValueError that a bad template raises."""
+        self.is_nested, template = template.endswith(_NESTED), template.removesuffix(_NESTED)
         path = Path(os.path.expanduser(template))  # noqa: PTH111 - pathlib raises on an unknown user
         if not path.is_absolute() or ".." in path.parts or "\0" in template:
             raise ValueError(f"{key}: {template!r} needs a full path, such as /var/vmail/{{domain}}/{{local}}/Maildir")
@@ -43,6 +53,6 @@ class MaildirPath:
         wildcard = _PLACEHOLDER.sub("*", glob.escape(self._home))
         for home in sorted(glob.glob(wildcard, root_dir=self.root)) if order else [""]:  # noqa: PTH207 - skips hidden
             maildir = self.root / home / self.in_home
-            if (found := pattern.fullmatch(home)) and os.path.isdir(maildir / "cur"):  # noqa: PTH112 - never raises
+            if (found := pattern.fullmatch(home)) and inbox_directory(maildir) is not None:
                 names = dict(zip(order, found.groups(), strict=True))
                 yield "@".join(names[part] for part in ("local", "domain") if part in names), maildir

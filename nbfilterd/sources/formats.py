@@ -4,7 +4,7 @@ import mmap
 import re
 from fnmatch import translate
 
-from nbfilterd.mail.raw import header_values, wrapping_length
+from nbfilterd.mail.raw import header_length, header_values, wrapping_length
 
 _CLIENT_FILES = (
     "*.msf *.dat *.cmeta *.ev-summary *.ibex.index *.ibex.index.data *.plist *.lock dovecot* cyrus.* courier* "
@@ -16,19 +16,29 @@ _NOT_MAIL = {
     (b"!BDN",): "an Outlook .pst or .ost file; convert it to mbox, as readpst does",
     (b"\xd0\xcf\x11\xe0",): "an Outlook .msg or Office file; save the message as .eml",
     (b"PK\x03\x04", b"PK\x05\x06"): "a zip archive; unpack it first",
-    (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"Dovecot-LZ4", b"7z\xbc\xaf", b"Rar!\x1a"): (
+    (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a"): (
         "a compressed file; unpack it first"
     ),
-    (b"CRYPTED\x03\x07",): "a file that Dovecot encrypted; read the folder over IMAP",
+    (b"SQLite format 3\0",): "a database",
     (b"\xff\xfe", b"\xfe\xff"): "UTF-16 text; save the message as .eml",
     (b"%PDF-",): "a PDF file",
     (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a"): "an image",
 }
 _BINARY_START = re.compile(rb"[^\n:]{0,200}\x00")
 
+_FIELD = re.compile(rb"[!-9;-~]+[ \t]*:")
+_MAIL_FIELD = re.compile(
+    rb"(?im)^(subject|from|to|cc|sender|reply-to|received|return-path|delivered-to|message-id|mime-version|content-type"
+    rb"|date)[ \t]*:(?!\S+ \d+ \d+(?: \d{8})?\r?$)"  # not a line of bogofilter's, such as "from:ada 3 0 20270104"
+)
+_FIELDS_AFTER_CLUTTER = 3
+_HEADER_WINDOW = 64 << 10
+
 _MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*(?=From (?![ \t]*:))")
-# A body may hold an unquoted "From ", so a separator also needs a time (Thunderbird writes none), then a header.
-_MBOX_SEPARATOR = re.compile(rb"\n(?=From (?:.{0,300}\d:\d\d.{0,50}|-?[ \r]*)\n(?:[!-9;-~]{1,80}:|>From ))")
+_FROM_LINE = re.compile(rb"\n(From (?![ \t]*:).{0,350})(?=\n(?:[!-9;-~]{1,80}:|>From ))")
+_has_time = re.compile(rb"From (?:.*\d:\d\d.{0,50}|-?[ \r]*)").fullmatch  # or nothing, as Thunderbird writes it
+_names_a_sender = re.compile(rb"From (?:\S*@\S|MAILER-DAEMON|- |\S+\s*$|\S+ .*\b\d{4}\s*$)").match
+_TIMELESS_WINDOW = 4096
 _QUOTED_FROM = re.compile(rb"\n>(?=>*From )")
 _MOZILLA_EXPUNGED = re.compile(rb"[0-9a-f]{3}[89a-f]", re.IGNORECASE)
 _EMLX_LENGTH = re.compile(rb"(\d{1,10}) *\n")
@@ -41,13 +51,31 @@ def why_not_mail(raw: bytes) -> str | None:
     return "a binary file" if _BINARY_START.match(raw) else None
 
 
+def has_mail_header(raw: bytes) -> bool:
+    """One of mail's own fields will do at the very start. After other lines, as in a printed message, it takes more."""
+    start = raw[wrapping_length(raw) : _HEADER_WINDOW].lstrip()
+    names = {name.lower() for name in _MAIL_FIELD.findall(start, 0, header_length(start))}
+    return bool(names - {b"date"}) if _FIELD.match(start) else len(names) >= _FIELDS_AFTER_CLUTTER
+
+
 def mbox_spans(data: bytes | mmap.mmap) -> list[tuple[int, int]]:
     """Where each message starts and ends; none if this is no mbox."""
     first = _MBOX_START.match(data)
     if first is None:
         return []
-    starts = [first.end(), *(found.end() for found in _MBOX_SEPARATOR.finditer(data, first.end()))]
+    is_timed = bool(_has_time(data[first.end() : first.end() + _TIMELESS_WINDOW].partition(b"\n")[0]))
+    lines = _FROM_LINE.finditer(data, first.end())
+    starts = [first.end(), *(line.start(1) for line in lines if _separates(data, line, is_timed))]
     return list(zip(starts, [*starts[1:], len(data)], strict=True))
+
+
+def _separates(data: bytes | mmap.mmap, line: re.Match[bytes], is_timed: bool) -> bool:
+    """A body may hold an unquoted "From ". So a line with no time needs a mail header after it, and other signs."""
+    if _has_time(line[1]):
+        return True
+    is_after_blank = data[line.start() - 2 : line.start()].endswith((b"\n", b"\n\r"))
+    signs = is_after_blank + bool(_names_a_sender(line[1])) + (not is_timed)
+    return signs >= 2 and has_mail_header(data[line.end() : line.end() + _TIMELESS_WINDOW])
 
 
 def from_mbox(entry: bytes) -> bytes:

@@ -4,10 +4,11 @@ import os
 from enum import StrEnum
 from typing import NamedTuple
 
+from nbfilterd.mailbox.maildir import packing
 from nbfilterd.sources import formats
 
 MAX_MESSAGE_BYTES = 128 << 20
-"""A longer message is judged on this much of it."""
+"""A longer message is judged on this much of it. A compressed file may unpack to no more."""
 
 
 class Skip(StrEnum):
@@ -18,6 +19,7 @@ class Skip(StrEnum):
     EMPTY = "empty"
     NOT_MAIL = "not mail"
     UNREADABLE = "unreadable"
+    PACKED = "cannot be unpacked"
     DELETED = "marked deleted"
     BOTH_LABELS = "given as both spam and ham"
     FILED = "put in Spam by the filter itself"
@@ -36,7 +38,18 @@ class Unreadable(Exception):
     @property
     def is_fault(self) -> bool:
         """Whether it was meant to be mail, unlike the clutter that any mail folder has."""
-        return self.skip in (Skip.NOT_MAIL, Skip.UNREADABLE)
+        return self.skip in (Skip.NOT_MAIL, Skip.UNREADABLE, Skip.PACKED)
+
+
+def unpacked(data: bytes) -> bytes:
+    """Raises Unreadable."""
+    try:
+        raw = packing.unpacked(data, MAX_MESSAGE_BYTES + 1 if packing.is_packed(data) else len(data))
+    except packing.UnreadableFile as fault:
+        raise Unreadable(Skip.PACKED, str(fault)) from None
+    if len(raw) > max(len(data), MAX_MESSAGE_BYTES):
+        raise Unreadable(Skip.PACKED, f"it unpacks to more than the limit of {MAX_MESSAGE_BYTES >> 20} MB")
+    return raw
 
 
 class Item(NamedTuple):
@@ -45,6 +58,7 @@ class Item(NamedTuple):
     span: tuple[int, int] | None = None
     number: int | None = None  # in an mbox, from 1
     is_flagged_deleted: bool = False
+    needs_header: bool = False  # else any text is taken for a message
 
     @property
     def name(self) -> str:
@@ -66,6 +80,8 @@ class Item(NamedTuple):
             raise Unreadable(Skip.EMPTY)
         if kind := formats.why_not_mail(raw):
             raise Unreadable(Skip.NOT_MAIL, kind)
+        if self.needs_header and not formats.has_mail_header(raw):
+            raise Unreadable(Skip.NOT_MAIL, "it does not start with a mail header")
         return raw
 
     def is_deleted(self, raw: bytes) -> bool:
@@ -80,9 +96,13 @@ class Item(NamedTuple):
             return self._read_from(self.holder)
         descriptor = os.open(self.holder, os.O_RDONLY)
         try:
-            return self._read_from(descriptor)
+            data = self._read_from(descriptor)
         finally:
             os.close(descriptor)
+        raw = unpacked(data)
+        if packing.is_packed(data) and len(formats.mbox_spans(raw)) > 1:
+            raise Unreadable(Skip.PACKED, "it is a compressed mbox; unpack it, or give it on standard input")
+        return raw
 
     def _read_from(self, descriptor: int) -> bytes:
         start, end = self.span or (0, os.fstat(descriptor).st_size)

@@ -22,7 +22,7 @@ def test_classify_gives_a_line_per_message_and_goes_on_past_a_bad_one(site, tmp_
     result = site.train().run("classify", folder)
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["ham", "spam", "ham"]
     assert "\\x1b[2Jname" in result.stdout
-    assert "00001.eml: not mail: a compressed file" in result.stderr
+    assert "00001.eml: cannot be unpacked: it is compressed, and damaged" in result.stderr
     assert set(site.classify(mail.spam())) == {"source", "verdict", "score", "robinson", "reason"}
 
 

@@ -93,7 +93,7 @@ def test_a_forgotten_lesson_stays_gone_when_every_file_is_restored_under_a_new_n
 
 def test_unreadable_files_are_reported_once_and_never_learned(box, tmp_path, caplog):
     (tmp_path / "private").write_bytes(ham())
-    box.put(".Junk", gzip.compress(spam(1)))
+    box.put(".Junk", gzip.compress(spam(1))[:-20])
     box.put(".Junk", b"CRYPTED\x03\x07" + spam(2))
     box.put(".Junk", b"\x00\x01")
     (box.path / ".Junk/cur/link").symlink_to(tmp_path / "private")

@@ -1,9 +1,11 @@
 """The same mail gives the same identity and verdict however it was saved."""
 
+import gzip
 import json
 
 import pytest
 
+from nbfilterd.common.domain import Label
 from nbfilterd.sources import Skip, Unreadable, list_path
 from tests.support import mail
 
@@ -30,6 +32,10 @@ SAVED = {
     "apple.emlx": b"%d     \n%b<?xml version='1.0'?><plist/>" % (len(LETTER), LETTER),
     "unix.mbox": mbox(UNIX, b"Status: RO\nX-UID: 4\nX-Keywords: Junk\n"),
     "bom.mbox": b"\xef\xbb\xbf\n" + mbox(UNIX),
+    "no-time.mbox": mbox(b"From ada@example.test"),
+    "only-a-date.mbox": mbox(b"From ada Mon Jan  4 2027").replace(b"\n", b"\r\n"),
+    "a-name.mbox": mbox(b"From Ada L."),
+    "some-times.mbox": mbox(UNIX, messages=[OTHER]) + mbox(b"From MAILER-DAEMON", messages=[LETTER]),
     "Thunderbird": mbox(b"From - Mon Jan 04 10:00:00 2027", MOZILLA).replace(b"\n", b"\r\n"),
     "Thunderbird-128": mbox(b"From ", MOZILLA).replace(b"\n", b"\r\n"),
     "Takeout.mbox": mbox(b"From 1788@xxx Mon Jan 04 10:00:00 +0000 2027", TAKEOUT).replace(b"\n", b"\r\n"),
@@ -80,3 +86,69 @@ def test_what_is_no_mail_is_named(site, tmp_path, content, cause):
     (tmp_path / "file").write_bytes(content)
     result = site.run("classify", tmp_path / "file", expect=1)
     assert (result.stdout, cause in result.stderr) == ("", True)
+
+
+NO_MAIL = {
+    "README": b"Spam from 2026\n==============\n\nSubject: lines were kept.\n",
+    "NOTES": b"Note: this folder holds spam.\nDate: 2026-01-04\n\nFrom: here on, nothing.\n",
+    "THANKS": b"From the authors\nwith thanks\n",
+    "labels": b"Subject,From,label\nPrize,a@example.test,spam\n",
+    "enron.csv": b"Subject: prize,spam\nSubject: agenda,ham\n",
+    "wordlist.txt": b".MSG_COUNT 10 12 20270104\nfrom:ada 0 3 20270104\nsubject:hi 1 0 20270104\nto:bob 1 1 20270104\n",
+    "sorted.txt": b"from:ada 0 3\nto:bob 1 1\n",
+    "wordlist.db": b"\0\0\0\0\1\0\0\0\0\0\0\0b1\5\0",
+}
+ODD_MAIL = {
+    "subject": b"Subject: meter 98\r\nplease see the attached\r\n- - - -\r\n",
+    "no-subject": b"Subject: \r\nonly text",
+    "tight": b"X-Mailer:odd\nSUBJECT:hello\n\nthere",
+    "blank-first": b"\n" + mail.ham(1),
+    "printed": b"Microsoft Mail Internet Headers Version 2.0\n" + mail.ham(2),
+}
+
+
+def test_what_is_no_mail_is_skipped_and_counted_but_odd_mail_is_learned(site, tmp_path):
+    folder = mail.write_folder(tmp_path / "spam", [])
+    for name, content in NO_MAIL.items():
+        (folder / name).write_bytes(content)
+    for command in (["train-from-folder", "--spam"], ["learn", "--spam"], ["classify"]):
+        assert "no message could be read" in site.run(*command, folder, expect=1).stderr
+    for name, content in ODD_MAIL.items():
+        (folder / name).write_bytes(content)
+    assert f"  {len(NO_MAIL)} not mail" in site.run("train-from-folder", "--spam", folder).stdout
+    assert site.lessons() == (len(ODD_MAIL), 0)
+
+
+def test_bare_text_can_be_judged_and_forgotten_but_not_learned(site, tmp_path):
+    assert site.train().run("classify", input=b"claim your prize").stdout.endswith(" -\n")
+    assert "mail header" in site.run("learn", "--spam", input=b"claim your prize", expect=1).stderr
+    (tmp_path / "README").write_bytes(NO_MAIL["README"])
+    site.engine().learn(NO_MAIL["README"], Label.SPAM)
+    assert "forgotten" in site.run("forget", tmp_path / "README").stdout
+
+
+def test_an_unquoted_from_in_a_body_starts_no_message(tmp_path):
+    body = b"\nFrom the archive:\nSubject: old\n\nFrom ada@example.test\nNote: no header\n"
+    (tmp_path / "mbox").write_bytes(UNIX + b"\n" + OTHER + body)
+    assert len(list_path(str(tmp_path / "mbox"))) == 1
+
+
+def test_a_compressed_mbox_is_never_taken_for_one_message(site, tmp_path):
+    (tmp_path / "old.gz").write_bytes(packed := gzip.compress(mbox(UNIX)))
+    assert "compressed mbox" in site.run("learn", "--ham", tmp_path / "old.gz", expect=1).stderr
+    assert site.run("learn", "--ham", input=packed).stdout.count("learned") == 2
+
+
+def test_apple_mails_own_folders_give_their_messages_but_not_their_subfolders(site, tmp_path):
+    data = "0A1B2C3D-1111-2222-3333-444455556666/Data"
+    for name, raw in {
+        f"{data}/Messages/1.emlx": mail.spam(1),
+        f"{data}/2/1/Messages/12000.partial.emlx": mail.spam(2),
+        f"{data}/2/1/Attachments/12000/2/forwarded.emlx": mail.spam(3),
+        f"Child.mbox/{data}/Messages/4.emlx": mail.spam(4),
+    }.items():
+        (path := tmp_path / "V10/Junk.mbox" / name).parent.mkdir(parents=True)
+        path.write_bytes(b"%d\n%b<plist/>" % (len(raw), raw))
+    assert "1 a subfolder" in site.run("train-from-folder", "--spam", tmp_path / "V10/Junk.mbox").stdout
+    assert site.lessons() == (2, 0)
+    assert "name each one" in site.run("train-from-folder", "--spam", tmp_path / "V10", expect=1).stderr

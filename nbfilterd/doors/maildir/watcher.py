@@ -90,6 +90,7 @@ class Watcher(threading.Thread):
         Those that have come first: until the model knows spam, it cannot tell which of the others' mail is not ham.
         """
         has_spam = False
+        self._add_watch(maildir, str(maildir), holds_mail=False)
         with suppress(OSError):
             for name, role in files.folders_in(maildir, self._service.config.folders).items():
                 if role in (Role.SPAM, Role.UNSURE):

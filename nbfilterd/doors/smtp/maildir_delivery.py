@@ -9,11 +9,10 @@ from pathlib import Path
 
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import Verdict
-from nbfilterd.config.maildir_path import MaildirPath
+from nbfilterd.config.maildir_path import INBOX_DIRECTORIES, MaildirPath
 from nbfilterd.doors.smtp.envelope import OK, Party, Reply
 from nbfilterd.engine.placements.filings import Filing, note_filings
 from nbfilterd.engine.service import Service
-from nbfilterd.mailbox import folders
 from nbfilterd.mailbox.maildir import names
 from nbfilterd.mailbox.maildir.writing import write_message
 
@@ -80,12 +79,13 @@ class Maildirs:
         self, recipient: Party, raw: bytes, filed_as: Verdict | None, filings: list[Filing], home: Path
     ) -> Reply:
         maildir, config = home / self._path.in_home, self._service.config
-        directory = names.directory_for(maildir, filed_as, config.folders) if filed_as else ""
+        directory = names.directory_for(maildir, filed_as, config.folders, self._path)
         root = self._path.root
         if not self._path.is_per_user:
             root = home = next(path for path in (maildir, *maildir.parents) if path.exists())
         write_message(root, home, maildir, directory, raw)
-        if directory and config.maildir:  # so that a rescue teaches, even if it comes before the watch has looked
-            role = folders.role_of(folders.path_of(names.folder_name(directory), "."), config.folders)
+        # So that a rescue teaches, even if it comes before the watch has looked.
+        if directory not in INBOX_DIRECTORIES and config.maildir:
+            role = names.role_of_directory(directory, config.folders)
             filings.append(Filing.of(config.users.name(recipient.address), role.broad, raw))
         return OK

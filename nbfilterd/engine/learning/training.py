@@ -27,7 +27,7 @@ class Summary:
     relabelled: int = 0
     known: int = 0
     skipped: Counter[Skip] = field(default_factory=Counter)
-    faults: list[tuple[Item, Unreadable]] = field(default_factory=list)
+    unreadable: list[tuple[Item, Unreadable]] = field(default_factory=list)
 
     def count(self, outcome: Outcome, label: Label) -> None:
         if outcome in _SKIPPING_OUTCOMES:
@@ -38,8 +38,7 @@ class Summary:
 
     def skip(self, item: Item, why: Unreadable) -> None:
         self.skipped[why.skip] += 1
-        if why.is_fault:
-            self.faults.append((item, why))
+        self.unreadable.append((item, why))
 
 
 def train(

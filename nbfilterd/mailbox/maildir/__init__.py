@@ -1,1 +1,1 @@
-"""The Maildir++ format: its folder names, and reading and writing its files."""
+"""The Maildir format: its layouts and folder names, and reading and writing its files."""

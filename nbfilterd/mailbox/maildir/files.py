@@ -1,4 +1,4 @@
-"""Read a Maildir++ as Dovecot and Courier keep it. Nothing here writes, and nothing follows a link out of it."""
+"""Read a Maildir as Dovecot and Courier keep it. Nothing here writes, and nothing follows a link out of it."""
 
 import heapq
 import os
@@ -14,29 +14,23 @@ from nbfilterd.common.domain import Role
 from nbfilterd.config.mailboxes import Folders
 from nbfilterd.mail.identity import BODY_WINDOW
 from nbfilterd.mail.raw import MAX_HEADER_BYTES
-from nbfilterd.mailbox.folders import path_of, role_of
-from nbfilterd.mailbox.maildir.names import folder_name
+from nbfilterd.mailbox.maildir.layout import SUBDIRECTORIES as SUBDIRECTORIES
+from nbfilterd.mailbox.maildir.layout import directories_in
+from nbfilterd.mailbox.maildir.names import role_of_directory as role_of_directory
+from nbfilterd.mailbox.maildir.packing import SLACK_BYTES, is_packed, unpacked
+from nbfilterd.mailbox.maildir.packing import UnreadableFile as UnreadableFile
 
-SUBDIRECTORIES = ("new", "cur")  # in the order that a message passes them, so that a listing cannot miss it
 START_BYTES = MAX_HEADER_BYTES + 2 * BODY_WINDOW  # enough to give a message's identity
 
 _MAX_KEYWORD_FILE_BYTES = 16 * 1024
 _WRITING_SECONDS = 10  # some programs write in place, and not in tmp
-_PACKED = {
-    **dict.fromkeys((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"Dovecot-LZ4"), "compressed"),
-    b"CRYPTED": "encrypted",
-}
 _starts_with_a_field = re.compile(rb"(?:\xef\xbb\xbf)?(?:From |[!-9;-~]+[ \t]*:)").match
-
-
-class UnreadableFile(Exception):
-    """Its text says why."""
 
 
 class MessageFile(NamedTuple):
     """A message file."""
 
-    directory: str  # of its folder: "" or ".Junk"
+    directory: str  # of its folder: "", ".Junk" or "Lists/Python"
     subdirectory: str
     name: str
 
@@ -53,14 +47,8 @@ class MessageFile(NamedTuple):
 
 
 def folders_in(maildir: Path, settings: Folders) -> dict[str, Role]:
-    """By directory name. A linked directory is another name for a folder, or somebody else's."""
-    with os.scandir(maildir) as entries:
-        names = [entry.name for entry in entries if entry.name[0] == "." and entry.is_dir(follow_symlinks=False)]
-    return {name: role_of_directory(name, settings) for name in ("", *sorted(names))}
-
-
-def role_of_directory(directory: str, settings: Folders) -> Role:
-    return role_of(path_of(folder_name(directory), "."), settings)
+    """By directory."""
+    return {name: role_of_directory(name, settings) for name in directories_in(maildir)}
 
 
 def entries_in(maildir: Path, directory: str) -> list[MessageFile]:
@@ -82,13 +70,11 @@ def keyword_letters(maildir: Path, directory: str) -> dict[str, str]:
 
 
 def read_message(maildir: Path, entry: MessageFile, most: int) -> tuple[bytes, float]:
-    """Its first bytes, and when it was received. Raises FileNotFoundError if it is gone or not yet written."""
+    """Its first bytes, unpacked, and when it was received. Raises FileNotFoundError if it is gone or not written."""
     raw, received = _read(maildir, entry, most)
     if not raw and received > time.time() - _WRITING_SECONDS:
         raise FileNotFoundError(entry.name)
-    for magic, kind in _PACKED.items():
-        if raw.startswith(magic):
-            raise UnreadableFile(f"it is {kind}; use the IMAPSieve recipe or an [[imap]] account")
+    raw = unpacked(raw, most)
     if not _starts_with_a_field(raw):
         raise UnreadableFile("it does not start with a mail header")
     return raw, received
@@ -100,7 +86,10 @@ def _read(maildir: Path, parts: tuple[str, ...], most: int) -> tuple[bytes, floa
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):
                 raise UnreadableFile("it is not a plain file")
-            return os.read(descriptor, min(most, status.st_size)), status.st_mtime
+            data = os.read(descriptor, min(most, status.st_size))
+            if status.st_size > most and is_packed(data):
+                data += os.read(descriptor, SLACK_BYTES)
+            return data, status.st_mtime
     except (FileNotFoundError, PermissionError):
         raise
     except OSError as fault:
@@ -112,7 +101,7 @@ def opened(maildir: Path, *parts: str) -> Iterator[int]:
     """A user can plant links and pipes in a Maildir, and we may have the right to read everybody's."""
     descriptor = os.open(maildir, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        for part in filter(None, parts):
+        for part in filter(None, "/".join(parts).split("/")):
             parent, descriptor = descriptor, os.open(part, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
             os.close(parent)
         yield descriptor

@@ -1,4 +1,4 @@
-"""Make Maildir++ folders and write messages into them, durably. Blocks, and raises OSError with nothing left half done.
+"""Make Maildir folders and write messages into them, durably. Blocks, and raises OSError with nothing left half done.
 
 Users may own the folders and the daemon may be root. So links are resolved and checked first, and the result is
 then walked by descriptor with no link followed: a link that is made meanwhile fails the delivery.
@@ -11,6 +11,9 @@ import time
 from contextlib import ExitStack, suppress
 from os.path import realpath
 from pathlib import Path
+
+from nbfilterd.config.maildir_path import inbox_directory
+from nbfilterd.mailbox.maildir.layout import levels_of
 
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _OPEN_FILE = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -38,15 +41,18 @@ def provide_folder(maildir: Path, directory: str) -> None:
 
 def _enter_folder(opened: ExitStack, maildir: int, real_maildir: str, directory: str) -> tuple[int, int]:
     """The folder's tmp and new."""
-    leaves = _enter_leaves(opened, maildir)
-    if directory:
-        at, is_new = maildir, not os.access(directory, os.F_OK, dir_fd=maildir)
-        for name in _way_down(real_maildir, realpath(f"{real_maildir}/{directory}")):
-            at = _enter(opened, at, name)
-        leaves = _enter_leaves(opened, at)
-        if is_new:
+    if not directory:
+        return _enter_leaves(opened, maildir)
+    if not inbox_directory(Path(real_maildir)):
+        _enter_leaves(opened, maildir)
+    at, is_new = maildir, not os.access(directory, os.F_OK, dir_fd=maildir)
+    for name in _way_down(real_maildir, realpath(f"{real_maildir}/{directory}")):
+        at = _enter(opened, at, name)
+    leaves = _enter_leaves(opened, at)
+    if is_new:
+        if directory.startswith("."):
             _append(at, "maildirfolder", b"")
-            _subscribe(maildir, directory)
+        _subscribe(maildir, directory)
     return leaves
 
 
@@ -108,12 +114,12 @@ def _write(tmp: int, new: int, maildir: os.stat_result, raw: bytes) -> None:
 
 
 def _subscribe(maildir: int, directory: str) -> None:
-    """Many mail clients hide a folder that is not subscribed. Dovecot's newer list has a header, and tabs for dots."""
+    """Many mail clients hide a folder that is not subscribed. Dovecot's newer list has a header, and uses tabs."""
     name = directory.removeprefix(".").encode()
     with suppress(FileNotFoundError), ExitStack() as opened:
         listed = _kept(opened, os.open("subscriptions", os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=maildir))
         if os.read(listed, 2) == b"V\t":
-            name = name.replace(b".", b"\t")
+            name = "\t".join(levels_of(directory)).encode()
     _append(maildir, "subscriptions", name + b"\n")
 
 
