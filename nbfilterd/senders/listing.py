@@ -13,6 +13,8 @@ _DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _LOCAL_PART = re.compile(r'[^\s<>(),;:@"\\\[\]*?\x00-\x1f\x7f\ud800-\udfff]+')
 _WHOLE_DOMAIN = re.compile(r"(?:\*?@)?(?:\*?\.)?")
 _SPAMASSASSIN = re.compile(r"(?:def_)?(welcome|white|block|black)list_(from|auth|from_(?:rcvd|dkim|spf))", re.I)
+_ACTION = re.compile(r"(allow|block|deny|reject|(?:welcome|white|black)(?=list))(?:ed|list)?:?", re.I)
+_WORD = re.compile(r'[^\s,;|"]+')
 _SETTING = re.compile(r"[a-z][a-z0-9_]*", re.I)
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _ONE_MAILBOX = re.compile(r'(?:"[^"]*"|[^<>@"])*<[^<>]*>[\s,;]*')
@@ -21,6 +23,11 @@ _ONE_MAILBOX = re.compile(r'(?:"[^"]*"|[^<>@"])*<[^<>]*>[\s,;]*')
 class Action(StrEnum):
     ALLOW = "allow"
     BLOCK = "block"
+
+
+_ACTIONS = dict.fromkeys(("allow", "welcome", "white"), Action.ALLOW) | dict.fromkeys(
+    ("block", "black", "deny", "reject"), Action.BLOCK
+)
 
 
 def parse_sender(text: str) -> str:
@@ -68,25 +75,22 @@ class Line(NamedTuple):
 
 
 def read_list(text: str, default: Action) -> Iterator[Line]:
-    """Lines of senders, each perhaps after `allow` or `block`, and SpamAssassin's. Its other settings are passed by."""
+    """Lines of senders, each perhaps with `allow` or `block`, and SpamAssassin's. Its other settings are passed by."""
     lines = [_COMMENT.sub("", line).strip() for line in text.split("\n")]
     is_spamassassins = any(_SPAMASSASSIN.fullmatch(word) for line in lines for word in line.split()[:1])
     for number, line in enumerate(lines, 1):
-        first, rest = (*line.replace(",", " , ", 1).split(None, 1), "", "")[:2]
-        action, only_first = default, False
+        words = [line] if _ONE_MAILBOX.fullmatch(line) else _WORD.findall(line)
+        action, first = default, "".join(words[:1])
         if found := _SPAMASSASSIN.fullmatch(first):
-            action = Action.BLOCK if found[1].lower() in ("block", "black") else Action.ALLOW
-            only_first = found[2].lower() in ("from_rcvd", "from_dkim")  # a host follows it
-        elif first.lower() in tuple(Action):
-            action = Action(first.lower())
+            action = _ACTIONS[found[1].lower()]
+            words = words[1:2] if found[2].lower() in ("from_rcvd", "from_dkim") else words[1:]  # a host follows
+        elif named := list(filter(None, map(_ACTION.fullmatch, [*line.split()[:1], *words]))):
+            action, words = _ACTIONS[named[0][1].lower()], [word for word in words if not _ACTION.fullmatch(word)]
         elif is_spamassassins and _SETTING.fullmatch(first):
             if "list_" in first.lower():
                 yield Line(number, fault=f"{first} has no counterpart here")
             continue
-        else:
-            rest = line
-        words = [rest] if _ONE_MAILBOX.fullmatch(rest) else re.findall(r"[^\s,;]+", rest)
-        for word in words[:1] if only_first else words:
+        for word in words:
             try:
                 yield Line(number, parse_sender(word), action)
             except NbfilterdError as fault:

@@ -99,6 +99,12 @@ def test_import(site, tmp_path):
     assert sorted(listed(site, "--user=ada")) == sorted(rules + more)
 
 
+def test_a_table_may_name_the_rule_in_any_column(site, tmp_path):
+    (tmp_path / "rules.csv").write_text('"a@x.example","Blocked"\nb@x.example REJECT\nblock;c@x.example\nd@x.example,')
+    site.run("senders", "--import", tmp_path / "rules.csv")
+    assert listed(site) == [*(f"block {name}@x.example" for name in "abc"), "allow d@x.example"]
+
+
 def test_rules_are_in_backups_and_exports(site, tmp_path):
     site.train().run("block", "a@b.example", "--user=ada")
     site.run("db", "backup", tmp_path / "backup")
