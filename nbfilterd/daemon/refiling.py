@@ -107,21 +107,20 @@ def mailboxes_of(engine: Engine, user: str) -> list[moves.Opener]:
     if maildirs := _maildirs(config, user):
         from nbfilterd.doors.maildir import refiling as maildir
 
-        found += [partial(maildir.opened, each, config.folders) for each in maildirs]
+        found += [partial(maildir.opened, each, config.folders, maildirs[each]) for each in sorted(maildirs)]
     return found
 
 
-def _maildirs(config: Config, user: str) -> list[Path]:
-    """Those that are delivered to or watched."""
+def _maildirs(config: Config, user: str) -> dict[Path, MaildirPath]:
+    """Those that are delivered to or watched, each with the path that names it."""
     owners = {config.maildir.watch: user} if config.maildir else {}
     for relay in (part.settings for part in doors_of(config).values()):
         if isinstance(relay, Relay) and isinstance(relay.destination, MaildirPath):
             address = user if "{domain}" in relay.deliver else user.rpartition("@")[0] or user
             owners[relay.deliver.removeprefix("maildir:")] = config.users.name(address)
-    found = {
-        maildir
+    return {
+        maildir: MaildirPath("watch", path)
         for path, owner in owners.items()
         for address, maildir in MaildirPath("watch", path).existing()
         if config.users.name(address) == (owner if "{local}" in path else SHARED)
     }
-    return sorted(found)

@@ -143,7 +143,7 @@ def test_files_that_hold_no_mail_keep_their_lines(site, tmp_path):
     index = write_index(tmp_path, [("ham", b""), ("spam", b"\x1f\x8b\x08"), ("spam", mail.spam())])
     result = site.run("evaluate", "--index", index, "--scores", "-")
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["ham", "spam", "spam"]
-    assert "00001.eml: not mail: a compressed file" in result.stderr
+    assert "00001.eml: cannot be unpacked" in result.stderr
 
 
 @pytest.mark.parametrize(

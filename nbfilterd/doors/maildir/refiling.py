@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nbfilterd.common.domain import NbfilterdError, Role, Verdict
 from nbfilterd.config.mailboxes import Folders
+from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.doors.maildir.spots import folder_of, located, spot_of
 from nbfilterd.engine.deliveries.moves import SEARCH_DEPTH, UNSEARCHED, Folder, Sought
 from nbfilterd.engine.deliveries.whereabouts import Located
@@ -24,8 +25,8 @@ _FILED_INTO = (Role.INBOX, Role.SPAM, Role.UNSURE)
 
 
 class MaildirMailbox:
-    def __init__(self, maildir: Path, settings: Folders) -> None:
-        self.name, self._maildir, self._settings = str(maildir), maildir, settings
+    def __init__(self, maildir: Path, settings: Folders, site: MaildirPath) -> None:
+        self.name, self._maildir, self._settings, self._site = str(maildir), maildir, settings, site
         self._roles = files.folders_in(maildir, settings)
 
     def find(self, sought: Mapping[bytes, Sought]) -> list[Located]:
@@ -55,7 +56,7 @@ class MaildirMailbox:
                     yield raw
 
     def folder_for(self, verdict: Verdict) -> Folder:
-        directory = directory_for(self._maildir, verdict, self._settings)
+        directory = directory_for(self._maildir, verdict, self._settings, self._site)
         provide_folder(self._maildir, directory)
         self._roles[directory] = files.role_of_directory(directory, self._settings)
         return Folder(folder_of(directory), self._roles[directory])
@@ -89,9 +90,9 @@ def _key_of(maildir: Path, entry: MessageFile) -> Key:
 
 
 @contextmanager
-def opened(maildir: Path, settings: Folders) -> Iterator[MaildirMailbox]:
+def opened(maildir: Path, settings: Folders, site: MaildirPath) -> Iterator[MaildirMailbox]:
     try:
-        yield MaildirMailbox(maildir, settings)
+        yield MaildirMailbox(maildir, settings, site)
     except OSError as fault:
         raise NbfilterdError(f"cannot move mail in {maildir}: {fault.strerror}") from None
 
