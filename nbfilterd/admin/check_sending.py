@@ -46,12 +46,14 @@ Finder = Callable[[str], Landing | None]
 def check_sending(mailbox: str, config: Config, survey: Survey, is_system: bool) -> Iterator[Finding]:
     domains = [*filter(None, [config.users.default_domain]), *survey.domains]
     address = mailbox if "@" in mailbox or not domains else f"{mailbox}@{domains[0]}"
-    is_ours = address.rpartition("@")[2].lower() in map(str.lower, domains) or address in survey.addresses(config)
     way_in = _way_in(config, survey, is_system)
+    is_ours = address.rpartition("@")[2].lower() in map(str.lower, domains) or address in survey.addresses(config)
+    stays_here = is_ours or (not domains and way_in and way_in[1])  # LMTP only ever delivers to a mailbox
     if not _is_address(address):
         yield fault("send", f"{address} is not a mail address", "name a mailbox, such as ada@example.org")
-    elif domains and not is_ours:  # the mail server would send it out
-        yield fault("send", f"{address} is not in a domain of this site", f"name a mailbox in {domains[0]}")
+    elif not stays_here:
+        mend = f"name a mailbox in {domains[0]}" if domains else "set [users] default_domain"
+        yield fault("send", f"{address} is not in a domain of this site", mend)
     elif way_in is None:
         yield fault("send", "no mail server here sends mail to the filter", "name its config with --postfix")
     elif (find := _finder(address, config, survey.servers.dovecot)) is None:

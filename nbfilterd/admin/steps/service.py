@@ -26,8 +26,9 @@ def system_service(config: Config, survey: Survey) -> Iterator[Step]:
         step.lines += ["systemd-sysusers nbfilterd.conf"] * bool(step.lines)
         for unit in sorted(SHIPPED.glob("systemd/nbfilterd*")):
             step.put_shipped(f"systemd/{unit.name}", SYSTEM_UNITS / unit.name)
-    for secret in _secrets(config):
-        step.lines.append(f"chgrp {SERVICE_GROUP} {shlex.quote(str(secret))} && chmod 640 {shlex.quote(str(secret))}")
+    secrets = (shlex.quote(str(secret)) for secret in _secrets(config))
+    openings = [f"chgrp {SERVICE_GROUP} {secret} && chmod 640 {secret}" for secret in secrets]
+    step.lines += openings
     account = SERVICE_GROUP
     if config.maildir:
         path = MaildirPath("watch", config.maildir.watch)
@@ -36,7 +37,7 @@ def system_service(config: Config, survey: Survey) -> Iterator[Step]:
         for name in (UNIT, BACKUP_UNIT):
             step.put_file(SYSTEM_UNITS / f"{name}.d/maildir.conf", _maildir_drop_in(path, owner))
     if not has_systemd():
-        yield from (step, _by_hand(account))
+        yield from (step, _by_hand(account, openings))
         return
     is_running = (installed_unit(UNIT) or {}).get("ActiveState") == "active"
     if is_running and not step.lines:
@@ -57,9 +58,10 @@ def user_service(config_path: Path) -> Iterator[Step]:
     yield Step("Let your commands find the config", [export], Actor.ADMIN)
 
 
-def _by_hand(account: str) -> Step:
+def _by_hand(account: str, openings: list[str]) -> Step:
     name = shlex.quote(account)
     lines = [
+        *openings,
         f"mkdir -p -m 700 {SERVICE_STATE} && chown -R {name}: {SERVICE_STATE}",
         f"runuser -u {name} -G {SERVICE_GROUP} -g $(id -gn {name}) -- nbfilterd serve &",
     ]
