@@ -1,11 +1,11 @@
 """The addresses in a header field, as a mail client would reply to them. A display name never gives one."""
 
 import re
-from contextlib import suppress
 
 from nbfilterd.mail.comments import QUOTED, uncommented
 
 MAX_ADDRESS = 320
+_MAX_ENCODED = 64  # characters of a domain that is not ASCII: Punycode takes quadratic time
 
 _ENCODED_WORD = re.compile(r"=\?[^?\s]++\?[bBqQ]\?[^?]*+\?=")
 _QUOTED = re.compile(f"{QUOTED}(@?)")
@@ -13,8 +13,8 @@ _SPECIAL = re.compile(r'[\s<>,;:@"()\\]')
 _IN_BRACKETS = re.compile(r"<([^<>]*+)")
 
 
-def addresses(value: str) -> list[str]:
-    """Takes the field undecoded, as an encoded word may spell anything. Each is in its plain form, and there once."""
+def addresses(value: str, most: int | None = None) -> list[str]:
+    """Takes the field undecoded, as an encoded word may spell anything. Each is in its plain form."""
     if "=?" in value:
         value = _ENCODED_WORD.sub(" ", value)
     value = uncommented(value)
@@ -23,8 +23,8 @@ def addresses(value: str) -> list[str]:
     found = []
     for mailbox in value.replace(";", ",").split(","):
         words = _IN_BRACKETS.findall(mailbox) or mailbox.split()
-        found += [plain_address(word.rpartition(":")[2]) for word in words if "@" in word]
-    return list(dict.fromkeys(filter(None, found)))
+        found += [word.rpartition(":")[2].lower() for word in words if "@" in word]
+    return list(filter(None, map(plain_address, list(dict.fromkeys(found))[:most])))
 
 
 def plain_address(address: str) -> str:
@@ -36,12 +36,10 @@ def plain_address(address: str) -> str:
 
 def plain_domain(domain: str) -> str:
     domain = domain.strip().lower().strip(".")
-    if not domain.isascii():
-        with suppress(UnicodeError):
-            # Not the "idna" codec, which takes straße for strasse: two domains, with two owners.
-            labels = domain[-MAX_ADDRESS:].split(".")
-            return ".".join(it if it.isascii() else f"xn--{it.encode('punycode').decode()}" for it in labels)
-    return domain
+    if domain.isascii() or len(domain) > _MAX_ENCODED:
+        return domain
+    # Not the "idna" codec, which takes straße for strasse: two domains, with two owners.
+    return ".".join(it if it.isascii() else f"xn--{it.encode('punycode').decode()}" for it in domain.split("."))
 
 
 def domain_of(address: str) -> str:

@@ -13,6 +13,8 @@ from nbfilterd.mail.comments import QUOTED, uncommented
 MICROSOFT = "mx.microsoft.com"
 """The name that we give to a field without one, which only Microsoft writes."""
 
+MAX_RESULTS = 40  # in one field
+
 _MICROSOFTS_DOMAINS = ("microsoft.com", "outlook.com", "office365.com")
 _CLAUSE = re.compile(rf'(?:[^;"]++|{QUOTED}|"|(?!))++')
 _PAIR = re.compile(rf'(?<![\w./-])([\w./-]++) ?= ?((?:[^\s"]++|{QUOTED}|(?!))*+)')
@@ -37,7 +39,7 @@ def server_name(value: str) -> str:
 
 def checks(value: str) -> list[Check]:
     found = []
-    for clause in _CLAUSE.findall(" ".join(uncommented(value).lower().split())):
+    for clause in _CLAUSE.findall(" ".join(uncommented(value).lower().split()))[:MAX_RESULTS]:
         if not (pairs := _PAIR.findall(clause)) or not clause.lstrip().startswith(pairs[0][0]):
             continue
         method, result = pairs[0][0].partition("/")[0], pairs[0][1]

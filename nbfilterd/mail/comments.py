@@ -2,19 +2,22 @@
 
 import re
 
-QUOTED = r'"(?:[^"\\]|\\.|(?!))*+"'
+QUOTED = r'"[^"]*+"'
+"""In what `uncommented` returns."""
 
+_ESCAPED = re.compile(r"\\.", re.DOTALL)
 _FLAT_COMMENT = re.compile(r"\([^()]*+\)")
-_PIECE = re.compile(r'\\.|["()]')
+_PIECE = re.compile(r'["()]')
 _QUOTED = re.compile(QUOTED)
 _QUOTED_LOCAL_PART = re.compile(QUOTED + "@")
 
 
 def uncommented(value: str) -> str:
-    """With a space for each comment, however they nest. One that is never closed takes the rest."""
+    """With a space for each comment, however they nest, and _ for each escape. An open comment takes the rest."""
+    value = _ESCAPED.sub("_", value)
     if "(" not in value:
         return value
-    if '"' not in value and "\\" not in value and "(" not in (flat := _FLAT_COMMENT.sub(" ", value)):
+    if '"' not in value and "(" not in (flat := _FLAT_COMMENT.sub(" ", value)):
         return flat
     kept, depth, start, at = [], 0, 0, 0
     while piece := _PIECE.search(value, at):

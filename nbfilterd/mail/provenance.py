@@ -40,7 +40,7 @@ def read_provenance(block: bytes) -> Provenance:
     def texts(name: str, most: int = MAX_FIELD) -> list[str]:
         return [_text(value, most) for value in found[name][:MAX_FIELDS]] if name in found else []
 
-    authors = [address for value in texts("from", MAX_FROM) for address in addresses(value)]
+    authors = [address for value in texts("from", MAX_FROM) for address in addresses(value, MAX_AUTHORS)]
     return Provenance(
         authors=tuple(dict.fromkeys(authors))[:MAX_AUTHORS],
         results=tuple(texts("authentication-results")),
