@@ -1,6 +1,7 @@
 """Why a message got its verdict, as far as the one who asks may know."""
 
 import re
+from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -57,7 +58,10 @@ class Question(NamedTuple):
 def ask(engine: Engine, disclosure: Disclosure, question: Question) -> Why:
     """Scores of texts that a user can vary would give away other people's words one by one, hence `Access`."""
     user, access, models = question.user, question.access, engine.models.current(question.user)
-    (message,) = pipeline.read([Mail(question.content, (user,))], models.tokenizer)
+    mails: Sequence[Mail] = [Mail(question.content, (user,))]
+    if access is Access.ALL:  # users cannot have the DNS asked for names of their choice
+        mails = pipeline.verified(mails, engine.config.senders)
+    (message,) = pipeline.read(mails, models.tokenizer)
     real = engine.profile(user, models)
 
     def judged(profile: Profile, scorer: str | None) -> Judged:
