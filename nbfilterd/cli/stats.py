@@ -6,10 +6,12 @@ import click
 
 from nbfilterd.cli.app import App, json_option, user_option
 from nbfilterd.cli.times import local_time
+from nbfilterd.cli.waves import describe as describe_wave
 from nbfilterd.common.domain import SHARED, model_name
 from nbfilterd.common.log import printable
 from nbfilterd.engine.reports.status import RECENT_DAYS, ModelStatus, accounts, status
 from nbfilterd.engine.reports.users import UserReport, notice_about, users
+from nbfilterd.engine.reports.waves import current_waves
 
 LISTED_USERS = 20
 
@@ -29,18 +31,21 @@ def stats(app: App, as_json: bool, user: str | None, all_users: bool) -> None:
     notice = notice_about(engine, user)
     found = found._replace(warnings=[notice, *found.warnings]) if notice else found
     everybody = [each for each in users(engine) if user in (SHARED, each.name)]
+    waves = current_waves(engine) if user == SHARED else []
     if as_json:
         more = {
             "accounts": {each.account: each.activity for each in states},
             "store": store.name,
             "bytes": store.size(),
             "users": [each._asdict() for each in everybody],
+            "waves": [wave._asdict() for wave in waves],
         }
         click.echo(json.dumps({"user": user or None, **found._asdict(), **more}))
         return
     lines = [f"store: {store.name} ({store.size() / 1e6:.1f} MB)", f"model: {model_name(user)}", *_describe(found)]
     lines += [f"account {each.account}: {each.activity} {each.cause}".strip() for each in states]
     if user == SHARED:
+        lines += [f"waves: {len(waves)}", *(f"  {describe_wave(wave)}" for wave in waves)]
         lines += _list_users(everybody, None if all_users else LISTED_USERS)
     else:
         lines += [f"problem: {problem}" for each in everybody if not notice for problem in each.problems]

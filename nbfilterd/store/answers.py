@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, and_, delete, select
 
-from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import DAY, SHARED, Label, Origin, Verdict
 from nbfilterd.store import clock
-from nbfilterd.store.queries import insert_into, upsert
+from nbfilterd.store.queries import insert_into, rows_of_keys, upsert
 from nbfilterd.store.schema import answered, lessons, undone, withdrawn
 
 
@@ -59,14 +58,9 @@ def save_undone(connection: Connection, gone: Iterable[UndoneLesson]) -> None:
     upsert(connection, undone, [each._asdict() for each in gone])
 
 
-def find_undone(connection: Connection, user: str, identities: Iterable[bytes]) -> dict[bytes, UndoneLesson]:
-    of_user = select(undone).where(undone.c.user == user)
-    rows = (
-        row for batch in batches(identities) for row in connection.execute(of_user.where(undone.c.identity.in_(batch)))
-    )
-    return {
-        row.identity: UndoneLesson(*row)._replace(label=Label(row.label), origin=Origin(row.origin)) for row in rows
-    }
+def find_undone(connection: Connection, keys: Iterable[tuple[str, bytes]]) -> dict[tuple[str, bytes], UndoneLesson]:
+    found = {key: UndoneLesson(*row) for key, row in rows_of_keys(connection, select(undone), undone, keys)}
+    return {key: each._replace(label=Label(each.label), origin=Origin(each.origin)) for key, each in found.items()}
 
 
 def readmit(connection: Connection, user: str, identities: Collection[bytes]) -> None:

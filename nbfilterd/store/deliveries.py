@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, or_, 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import SHARED, Reason, Verdict
 from nbfilterd.common.searching import address_in, search_words
-from nbfilterd.store.queries import insert_into
+from nbfilterd.store.queries import insert_into, rows_of_keys
 from nbfilterd.store.schema import deliveries
 
 IMAP_DOOR = "imap"
@@ -72,9 +72,14 @@ def save(connection: Connection, new: Iterable[Delivery], outdated: Iterable[Del
 
 
 def of_messages(connection: Connection, user: str, identities: Iterable[bytes]) -> Iterator[Delivery]:
-    query = _ALL.where(_AMONG, deliveries.c.user == user).order_by(deliveries.c.seen_at)
-    for batch in batches(identities):
-        yield from map(_delivery, connection.execute(query, {"identities": batch}))
+    return of_keys(connection, ((user, identity) for identity in identities))
+
+
+def of_keys(connection: Connection, keys: Iterable[tuple[str, bytes]]) -> Iterator[Delivery]:
+    """Each one's oldest first."""
+    return (
+        _delivery(row) for _, row in rows_of_keys(connection, _ALL.order_by(deliveries.c.seen_at + 0), deliveries, keys)
+    )
 
 
 def users_since(connection: Connection, since: float, only_unsure: bool = False) -> list[str]:

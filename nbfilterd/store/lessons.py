@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, func,
 
 from nbfilterd.common.batches import USUAL_SIZE, batches
 from nbfilterd.common.domain import SHARED, Label, Origin
-from nbfilterd.store.queries import upsert
+from nbfilterd.store.queries import rows_of_keys, upsert
 from nbfilterd.store.schema import lessons, replaced
 
 LessonKey = tuple[str, bytes]
@@ -81,6 +81,10 @@ def find(connection: Connection, user: str, identities: Iterable[bytes]) -> dict
         for batch in batches(identities)
         for row in connection.execute(_FIND, {"of_user": user, "identities": batch})
     }
+
+
+def of_keys(connection: Connection, keys: Iterable[LessonKey]) -> dict[LessonKey, Lesson]:
+    return {key: _lesson(row) for key, row in rows_of_keys(connection, _LESSONS, lessons, keys)}
 
 
 def find_shared(connection: Connection, identities: Iterable[bytes]) -> list[Lesson]:

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, or_, select, update
 
-from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import DAY, SHARED, Role
-from nbfilterd.store.queries import upsert
+from nbfilterd.store.queries import rows_of_keys, upsert
 from nbfilterd.store.schema import move_requests
 from nbfilterd.store.stays import Mover
 
@@ -23,7 +22,7 @@ class MoveRequest(NamedTuple):
 
 
 _OF_USER = move_requests.c.user == bindparam("of_user")
-_ALL = select(*[move_requests.c[name] for name in MoveRequest._fields]).where(_OF_USER)
+_ALL = select(*[move_requests.c[name] for name in MoveRequest._fields])
 _THIS_ONE = _OF_USER, move_requests.c.identity == bindparam("of"), move_requests.c.asked_at == bindparam("asked")
 
 
@@ -32,11 +31,11 @@ def save(connection: Connection, user: str, requests: Iterable[MoveRequest]) -> 
 
 
 def find(connection: Connection, user: str, identities: Iterable[bytes]) -> dict[bytes, MoveRequest]:
-    return {
-        row.identity: _request(row)
-        for batch in batches(identities)
-        for row in connection.execute(_ALL.where(move_requests.c.identity.in_(batch)), {"of_user": user})
-    }
+    return {key[1]: found for key, found in of_keys(connection, ((user, each) for each in identities)).items()}
+
+
+def of_keys(connection: Connection, keys: Iterable[tuple[str, bytes]]) -> dict[tuple[str, bytes], MoveRequest]:
+    return {key: _request(row) for key, row in rows_of_keys(connection, _ALL, move_requests, keys)}
 
 
 def due_users(connection: Connection, now: float) -> list[str]:
@@ -46,7 +45,7 @@ def due_users(connection: Connection, now: float) -> list[str]:
 
 
 def due(connection: Connection, user: str, now: float, most: int) -> list[MoveRequest]:
-    query = _ALL.where(_is_due(now)).order_by(move_requests.c.due_at).limit(most)
+    query = _ALL.where(_OF_USER, _is_due(now)).order_by(move_requests.c.due_at).limit(most)
     return [_request(row) for row in connection.execute(query, {"of_user": user})]
 
 

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Connection, Select, and_, case, exists, func, or_, select
 
-from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import SHARED, Reason, Role, Verdict
 from nbfilterd.common.searching import search_words
-from nbfilterd.store.queries import upsert
+from nbfilterd.store.queries import rows_of_keys, upsert
 from nbfilterd.store.schema import deliveries, lessons, reviews, stays
 from nbfilterd.store.stays import Mover
 
@@ -18,7 +17,8 @@ Query = TypeVar("Query", bound="Select[*tuple[Any, ...]]")
 SECRET = "sign-in secret"
 """The name of the setting that holds it."""
 
-MAX_WAITING_COUNTED = 5000
+MAX_WAITING_COUNTED = 1000
+MAX_IN_HISTOGRAM = 10_000  # the newest
 
 
 class Record(NamedTuple):
@@ -54,7 +54,9 @@ _IN_UNSURE = stays.c.role == Role.UNSURE
 _LEFT_IN_INBOX = and_(stays.c.role == Role.INBOX, stays.c.mover != Mover.FILTER)
 _WAS_FILED = _about_it(deliveries).where(deliveries.c.folder.not_in(["", "INBOX"]))
 
-IS_WAITING = and_(_IS_UNANSWERED, or_(_IS_UNWATCHED, _LIES_THERE.where(or_(_IN_UNSURE, _LEFT_IN_INBOX))))
+_STILL_WAITS = and_(~_about_it(lessons), or_(_LIES_THERE.where(or_(_IN_UNSURE, _LEFT_IN_INBOX)), _IS_UNWATCHED))
+
+IS_WAITING = and_(reviews.c.verdict == Verdict.UNSURE, _STILL_WAITS)
 """For a decision: it has no lesson, and has not been deleted or put away."""
 
 IS_IN_UNSURE = and_(_IS_UNANSWERED, or_(_LIES_THERE.where(_IN_UNSURE), and_(_IS_UNWATCHED, _WAS_FILED)))
@@ -67,14 +69,20 @@ def save(connection: Connection, host: str, records: Iterable[Record]) -> None:
 
 
 def of_messages(connection: Connection, user: str, identities: Iterable[bytes]) -> list[Record]:
-    of_user = _RECORDS.where(reviews.c.user + "" == user)  # by identity, and not through all that the user has
-    found = (connection.execute(of_user.where(reviews.c.identity.in_(batch))) for batch in batches(identities))
-    return [_record(row) for rows in found for row in rows]
+    return list(of_keys(connection, ((user, identity) for identity in identities)).values())
+
+
+def of_keys(connection: Connection, keys: Iterable[tuple[str, bytes]]) -> dict[tuple[str, bytes], Record]:
+    return {key: _record(row) for key, row in rows_of_keys(connection, _RECORDS, reviews, keys)}
 
 
 def census(connection: Connection, scope: Scope) -> Counter[Verdict]:
-    counts = [func.count(case((reviews.c.verdict == verdict, 1))) for verdict in Verdict]
-    return Counter(dict(zip(Verdict, connection.execute(_within(select(*counts), scope)).one(), strict=True)))
+    if scope.user == SHARED and not scope.search:  # each is one range of an index
+        counts = [_within(select(func.count()), Scope(SHARED, verdict=each)).scalar_subquery() for each in Verdict]
+        query = select(*counts)
+    else:
+        query = _within(select(*[func.count(case((reviews.c.verdict == each, 1))) for each in Verdict]), scope)
+    return Counter(dict(zip(Verdict, connection.execute(query).one(), strict=True)))
 
 
 def count_waiting(connection: Connection, scope: Scope) -> int:
@@ -83,10 +91,9 @@ def count_waiting(connection: Connection, scope: Scope) -> int:
     return connection.execute(select(func.count()).select_from(some)).scalar_one()
 
 
-def waiting_among(connection: Connection, user: str, identities: Iterable[bytes]) -> set[bytes]:
-    query = select(reviews.c.identity).where(reviews.c.user + "" == user, IS_WAITING)
-    found = (connection.execute(query.where(reviews.c.identity.in_(batch))) for batch in batches(identities))
-    return {identity for rows in found for identity in rows.scalars()}
+def waiting_among(connection: Connection, keys: Iterable[tuple[str, bytes]]) -> set[tuple[str, bytes]]:
+    query = select(reviews.c.score).where(reviews.c.verdict + "" == Verdict.UNSURE, _STILL_WAITS)
+    return {key for key, _ in rows_of_keys(connection, query, reviews, keys)}
 
 
 def newest(connection: Connection, scope: Scope, most: int) -> list[tuple[float, tuple[str, bytes]]]:
@@ -100,7 +107,7 @@ def histogram(connection: Connection, user: str, bins: int) -> list[Counter[Verd
     """The verdicts in each equal step of the score from 0 to 1. An untrained model's scores mean nothing."""
     steps = case(*[(reviews.c.score < (step + 1) / bins, step) for step in range(bins - 1)], else_=bins - 1)
     judged = select(steps.label("step"), reviews.c.verdict).where(reviews.c.reason != Reason.UNTRAINED)
-    scores = _within(judged, Scope(user)).subquery()
+    scores = _within(judged, Scope(user)).order_by(reviews.c.seen_at.desc()).limit(MAX_IN_HISTOGRAM).subquery()
     counts = [Counter[Verdict]() for _ in range(bins)]
     for step, verdict, count in connection.execute(
         select(scores.c.step, scores.c.verdict, func.count()).group_by(*scores.c)

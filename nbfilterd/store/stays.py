@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
-from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Role
-from nbfilterd.store.queries import upsert
+from nbfilterd.store.queries import rows_of_keys, upsert
 from nbfilterd.store.schema import stays
 
 
@@ -37,9 +36,8 @@ class Stay(NamedTuple):
         return self.mailbox, self.folder, self.spot
 
 
-_OF_USER = select(*[stays.c[name] for name in Stay._fields]).where(stays.c.user == bindparam("of_user"))
-_AMONG = stays.c.identity.in_(bindparam("identities", expanding=True))
-_OF_MESSAGES = _OF_USER.where(_AMONG)
+_ALL = select(*[stays.c[name] for name in Stay._fields])
+_OF_USER = _ALL.where(stays.c.user == bindparam("of_user"))
 _IN_MAILBOX = _OF_USER.where(stays.c.mailbox == bindparam("of_mailbox"))
 _IN_FOLDER = _IN_MAILBOX.where(stays.c.folder == bindparam("of_folder"))
 _PRESENT = _IN_FOLDER.where(stays.c.left_at.is_(None))
@@ -52,11 +50,14 @@ def save(connection: Connection, user: str, changed: Iterable[Stay]) -> None:
 
 def of_messages(connection: Connection, user: str, identities: Iterable[bytes]) -> dict[bytes, list[Stay]]:
     """Oldest first."""
-    found: dict[bytes, list[Stay]] = {}
-    for batch in batches(set(identities)):
-        rows = connection.execute(_OF_MESSAGES, {"of_user": user, "identities": batch})
-        for stay in sorted(map(_stay, rows), key=lambda stay: stay.seen_at):
-            found.setdefault(stay.identity, []).append(stay)
+    return {key[1]: found for key, found in of_keys(connection, ((user, each) for each in identities)).items()}
+
+
+def of_keys(connection: Connection, keys: Iterable[tuple[str, bytes]]) -> dict[tuple[str, bytes], list[Stay]]:
+    """Oldest first."""
+    found: dict[tuple[str, bytes], list[Stay]] = {}
+    for key, row in rows_of_keys(connection, _ALL.order_by(stays.c.seen_at), stays, keys):
+        found.setdefault(key, []).append(_stay(row))
     return found
 
 

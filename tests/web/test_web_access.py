@@ -222,3 +222,17 @@ def test_the_administrator_is_told_of_a_mistyped_or_opted_out_user(web):
     assert "did you mean margaret?" in admin.read("/?user=margret")
     assert "has opted out" in admin.read("/review?user=hermit")
     assert re.search("hermit .*Opted out.* margaret 1 0 0", admin.read("/users"))
+
+
+def test_the_administrator_sees_a_wave_and_can_undo_it(web):
+    text = " ".join(f"{first}{second}" for first in ("pay", "roll", "tax", "desk") for second in mail.HAM_WORDS[:12])
+    for user in ("una", "vic", "wes"):
+        web.site.run(
+            "learn", "--spam", "--user", user, input=mail.message("Payroll", f"{user} {text}", f"{user}@x.invalid")
+        )
+    admin, (wave,) = web.signed_in(), wait_until(lambda: web.site.stats()["waves"])
+    assert re.search("Payroll .* Reported by una, vic, wes", admin.read("/users"))
+    assert "waves: 1" in web.site.run("stats").stdout
+    assert web.signed_in("una").submit("/undo-wave", wave=wave["name"]).status == 403
+    assert [admin.submit("/undo-wave", wave=wave["name"]).status for _ in range(2)] == [303, 400]
+    assert web.site.stats()["waves"] == web.site.stats("una")["waves"] == []

@@ -7,8 +7,8 @@ from aiohttp import web
 
 from nbfilterd.common.domain import Verdict
 from nbfilterd.common.searching import folded
-from nbfilterd.doors.web.context import RequestContext, RequestError
-from nbfilterd.doors.web.marking import notice_in_address
+from nbfilterd.doors.web.context import RequestContext, RequestError, visitors_fault
+from nbfilterd.doors.web.marking import Notice, notice_in_address
 from nbfilterd.doors.web.render import page, url_for
 from nbfilterd.engine.reports import users as user_reports
 from nbfilterd.engine.reports.clue_groups import ClueGroup
@@ -16,6 +16,7 @@ from nbfilterd.engine.reports.overview import overview
 from nbfilterd.engine.reports.readiness import readiness
 from nbfilterd.engine.reports.status import RECENT_DAYS
 from nbfilterd.engine.reports.top_tokens import top_tokens
+from nbfilterd.engine.reports.waves import current_waves, undo_wave
 from nbfilterd.engine.review import listing
 from nbfilterd.engine.review.grouping import grouped
 from nbfilterd.engine.review.listing import Page, Scope, Selection
@@ -63,17 +64,30 @@ async def lessons(context: RequestContext) -> web.Response:
 
 
 async def users(context: RequestContext) -> web.Response:
-    if not context.login.is_admin:
-        raise RequestError(HTTPStatus.FORBIDDEN, "Your sign-in reaches only your own mail.")
+    _check_is_admin(context)
     everybody, search = await context.run(user_reports.users, context.engine), context.text("q")
     found = [each for each in everybody if folded(search) in folded(each.name)]
     shown = {"users": found[:MAX_USERS], "has_more": len(found) > MAX_USERS, "total": len(everybody)}
-    return await page(context, "users", search=search, days=RECENT_DAYS, **shown)
+    waves = await context.run(current_waves, context.engine)
+    notice = Notice("The wave is undone. Its unread copies go back.") if context.text("undone") else None
+    return await page(context, "users", search=search, days=RECENT_DAYS, waves=waves, notice=notice, **shown)
+
+
+async def call_off_wave(context: RequestContext) -> web.Response:
+    _check_is_admin(context)
+    with visitors_fault():
+        await context.write(undo_wave, context.engine, context.clean((await context.request.post()).get("wave")))
+    return web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": "users?undone=1"})
 
 
 async def tokens(context: RequestContext) -> web.Response:
     found = await context.door.run_job(partial(top_tokens, user=context.user, most=TOP_TOKENS))
     return await page(context, "tokens", tokens=found[ClueGroup.WORDING])
+
+
+def _check_is_admin(context: RequestContext) -> None:
+    if not context.login.is_admin:
+        raise RequestError(HTTPStatus.FORBIDDEN, "Your sign-in reaches only your own mail.")
 
 
 def _paging(context: RequestContext, path: str, found: Page, query: dict[str, str]) -> dict[str, str]:

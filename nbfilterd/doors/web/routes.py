@@ -19,6 +19,7 @@ SIGNED_IN: dict[tuple[str, str], Route] = {
     ("GET", "/lessons"): pages.lessons,
     ("GET", "/tokens"): pages.tokens,
     ("GET", "/users"): pages.users,
+    ("POST", "/undo-wave"): pages.call_off_wave,
     ("GET", "/why"): why.listed,
     ("POST", "/why"): why.given,
     ("POST", "/mark"): marking.mark,

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import groupby
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -14,7 +14,7 @@ from nbfilterd.engine.deliveries.whereabouts import MOVE_SECONDS, Trail, trails
 from nbfilterd.store import deliveries, lessons, move_requests, stays
 from nbfilterd.store.deliveries import IMAP_DOOR, Delivery, Fate
 from nbfilterd.store.deliveries import Query as Query
-from nbfilterd.store.lessons import Lesson
+from nbfilterd.store.lessons import Lesson, LessonKey
 from nbfilterd.store.move_requests import MoveRequest
 from nbfilterd.store.stays import Mover
 
@@ -37,34 +37,28 @@ def trace(engine: Engine, query: Query, most: int | None) -> Iterator[Traced]:
     """Newest first."""
     with engine.store.reading() as connection:
         for batch in batches(deliveries.newest(connection, query, most)):
-            traced: dict[Delivery, Traced] = {}
-            for user, theirs in groupby(sorted(batch, key=lambda each: each.user), lambda each: each.user):
-                identities = {each.identity for each in theirs}
-                taught, asked = (
-                    lessons.find(connection, user, identities),
-                    move_requests.find(connection, user, identities),
-                )
-                for identity, found in journeys(connection, user, identities).items():
-                    lesson = taught.get(identity)
-                    correction = lesson if lesson and lesson.origin is Origin.CORRECTION else None
-                    traced |= {way: Traced(way, trail, correction, asked.get(identity)) for way, trail in found if way}
-            yield from (traced[each] for each in batch if each in traced)
+            keys = {(each.user, each.identity) for each in batch}
+            corrections = {
+                key: it for key, it in lessons.of_keys(connection, keys).items() if it.origin is Origin.CORRECTION
+            }
+            asked, trail_of = move_requests.of_keys(connection, keys), dict(chain(*journeys(connection, keys).values()))
+            for each in batch:
+                key = each.user, each.identity
+                yield Traced(each, trail_of.get(each, []), corrections.get(key), asked.get(key))
 
 
-def journeys(connection: Connection, user: str, identities: Collection[bytes]) -> dict[bytes, list[Journey]]:
-    """A stamp names no delivery, so twins are matched to what was seen of them by their order."""
-    unmatched = {identity: trails(found) for identity, found in stays.of_messages(connection, user, identities).items()}
-    matched: defaultdict[bytes, list[Journey]] = defaultdict(list)
-    for delivery in deliveries.of_messages(connection, user, identities):
-        waiting = unmatched.get(delivery.identity, []) if delivery.fate is Fate.DELIVERED else []
-        trail = next(
-            (each for each in waiting if (each[-1].left_at or delivery.seen_at) > delivery.seen_at - MOVE_SECONDS), []
-        )
-        if trail:
+def journeys(connection: Connection, keys: Collection[LessonKey]) -> dict[LessonKey, list[Journey]]:
+    """By user and identity. A stamp names no delivery, so twins are matched to their trails by their order."""
+    unmatched = {key: trails(found) for key, found in stays.of_keys(connection, keys).items()}
+    matched: defaultdict[LessonKey, list[Journey]] = defaultdict(list)
+    for delivery in deliveries.of_keys(connection, keys):
+        key, earliest = (delivery.user, delivery.identity), delivery.seen_at - MOVE_SECONDS
+        waiting = unmatched.get(key, []) if delivery.fate is Fate.DELIVERED else []
+        if trail := next((each for each in waiting if (each[-1].left_at or delivery.seen_at) > earliest), []):
             waiting.remove(trail)
-        matched[delivery.identity].append(Journey(delivery, _from_filing(delivery, trail)))
-    for identity, others in unmatched.items():
-        matched[identity] += [Journey(None, trail) for trail in others]
+        matched[key].append(Journey(delivery, _from_filing(delivery, trail)))
+    for key, others in unmatched.items():
+        matched[key] += [Journey(None, trail) for trail in others]
     return matched
 
 

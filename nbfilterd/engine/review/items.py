@@ -79,10 +79,19 @@ def find(engine: Engine, keys: Sequence[ItemKey]) -> list[ReviewItem]:
 
 
 def load(connection: Connection, config: Config, keys: Sequence[ItemKey]) -> list[ReviewItem]:
-    found = {
-        item.key: item for user, some in by_user(keys).items() for item in _of_user(connection, config, user, some)
-    }
-    return [found[key] for key in dict.fromkeys(keys) if key in found]
+    records, taught = reviews.of_keys(connection, keys), lessons.of_keys(connection, keys)
+    undone, asked = answers.find_undone(connection, keys), move_requests.of_keys(connection, keys)
+    unsure = [key for key, record in records.items() if record.verdict is Verdict.UNSURE and key not in taught]
+    ways, waiting = journeys(connection, keys), reviews.waiting_among(connection, unsure)
+    excerpts = {key: each.excerpt for some in (undone, records) for key, each in some.items()}
+    older = [lesson for key, lesson in taught.items() if key not in excerpts]
+    excerpts |= {lesson.key: packed for lesson, packed in lessons.with_excerpts(connection, older)}
+
+    def item(key: ItemKey) -> ReviewItem:
+        known = records.get(key), taught.get(key), undone.get(key), ways.get(key, []), asked.get(key)
+        return ReviewItem(config, key[0], key[1], excerpts[key], *known, is_waiting=key in waiting)
+
+    return [item(key) for key in dict.fromkeys(keys) if key in excerpts]
 
 
 def by_user(keys: Iterable[ItemKey]) -> dict[str, list[bytes]]:
@@ -90,17 +99,3 @@ def by_user(keys: Iterable[ItemKey]) -> dict[str, list[bytes]]:
     for user, identity in dict.fromkeys(keys):
         identities[user].append(identity)
     return identities
-
-
-def _of_user(connection: Connection, config: Config, user: str, identities: list[bytes]) -> Iterable[ReviewItem]:
-    records = {record.identity: record for record in reviews.of_messages(connection, user, identities)}
-    taught, undone = lessons.find(connection, user, identities), answers.find_undone(connection, user, identities)
-    ways, asked = journeys(connection, user, identities), move_requests.find(connection, user, identities)
-    unsure = [each for each, record in records.items() if record.verdict is Verdict.UNSURE and each not in taught]
-    waiting = reviews.waiting_among(connection, user, unsure)
-    excerpts = {identity: each.excerpt for some in (undone, records) for identity, each in some.items()}
-    older = [lesson for identity, lesson in taught.items() if identity not in excerpts]
-    excerpts |= {lesson.identity: packed for lesson, packed in lessons.with_excerpts(connection, older)}
-    for each, packed in excerpts.items():
-        known = records.get(each), taught.get(each), undone.get(each), ways.get(each, []), asked.get(each)
-        yield ReviewItem(config, user, each, packed, *known, is_waiting=each in waiting)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from nbfilterd.common.domain import SHARED, Verdict
 from nbfilterd.common.searching import folded, search_words
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.review.items import ItemKey, ReviewItem, by_user, load, unpacked
+from nbfilterd.engine.review.items import ItemKey, ReviewItem, load, unpacked
 from nbfilterd.store import lesson_lists, move_requests, reviews
 from nbfilterd.store.lesson_lists import Listed
 from nbfilterd.store.lesson_lists import Selection as Selection
@@ -54,8 +54,7 @@ def waiting_keys(engine: Engine, user: str, search: str = "") -> list[ItemKey]:
 def open_moves(engine: Engine, keys: list[ItemKey]) -> list[str]:
     """For each move of these messages that is not yet made, the cause of its last failure, if it has failed."""
     with engine.store.reading() as connection:
-        asked = (move_requests.find(connection, user, identities) for user, identities in by_user(keys).items())
-        return [request.cause for some in asked for request in some.values()]
+        return [request.cause for request in move_requests.of_keys(connection, keys).values()]
 
 
 def judged(engine: Engine, scope: Scope) -> Page:
