@@ -11,6 +11,7 @@ from nbfilterd.mail.encodings import decode_base64
 from nbfilterd.mail.limits import MAX_CONTENT_FIELD, MAX_HEADER_REPEATS, MAX_STRAY_LINES
 from nbfilterd.mail.visible import visible
 
+_WINDOW_BYTES = 1 << 20
 _NAME = rb"[!-9;-~]{1,100}+"
 _COLON = rb"[ \t]{0,9}+:(?!//)"
 _VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+|(?!))*+"
@@ -34,16 +35,19 @@ def split_fields(block: bytes) -> list[tuple[bytes, bytes]]:
 
 def only_fields(block: bytes, names: Iterable[str]) -> bytes:
     """The first few fields of each name, out of a header that is too long to be read whole."""
-    block = b"\n" + block
-    lowered, found = block.lower(), []
-    for name in names:
-        at = -1
-        for _ in range(MAX_HEADER_REPEATS):
-            if (at := lowered.find(b"\n%b:" % name.encode(), at + 1)) < 0:
-                break
-            found.append(at)
-    fields = (_FIELD.match(block, at, at + MAX_CONTENT_FIELD) for at in sorted(found))
-    return b"".join(field[0][1:] + b"\n" for field in fields if field)
+    room = dict.fromkeys((b"\n%b:" % name.encode() for name in names), MAX_HEADER_REPEATS)
+    kept = []
+    for start in range(0, len(block), _WINDOW_BYTES):  # so that the whole is never copied
+        window = (block[start - 1 : start] or b"\n") + block[start : start + _WINDOW_BYTES + MAX_CONTENT_FIELD]
+        lowered, found = window.lower(), []
+        for opening in room:
+            at = -1
+            while room[opening] and 0 <= (at := lowered.find(opening, at + 1)) < _WINDOW_BYTES:
+                found.append(at)
+                room[opening] -= 1
+        fields = (_FIELD.match(window, at, at + MAX_CONTENT_FIELD) for at in sorted(found))
+        kept += [field[0][1:] + b"\n" for field in fields if field]
+    return b"".join(kept)
 
 
 def header_end(raw: bytes, start: int, end: int) -> int:

@@ -1,5 +1,6 @@
 import base64
 import quopri
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -187,3 +188,14 @@ def test_stored_excerpts_stay_readable():
 def test_a_damaged_excerpt_is_refused(damaged):
     with pytest.raises(ValueError, match="damaged"):
         Excerpt.unpack(damaged)
+
+
+@pytest.mark.parametrize("filler", [(1 << 20) - 12, (1 << 20) - 1, 1 << 20, 16 << 20])
+def test_a_field_is_found_anywhere_in_a_huge_header_which_is_not_copied(filler):
+    raw = b"X: " + b"x" * (filler - 4) + b"\nSubject: the pitch\n"
+    tracemalloc.start()
+    headers = read_excerpt(raw).headers
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert headers == (("subject", "the pitch"),)
+    assert peak < 8 << 20
