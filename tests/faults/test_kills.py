@@ -1,4 +1,4 @@
-"""SIGKILL every kind of process at random moments, while mail flows through each door and users move messages.
+"""SIGKILL every kind of process at random moments, while mail flows, users move it and waves are pulled.
 
 A short form runs by default. The long one: NBFILTERD_KILLS=1000 pytest tests/faults/test_kills.py -s
 """
@@ -17,6 +17,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
+from nbfilterd.common.domain import Label, StoreUnavailable
+from nbfilterd.engine.reports.waves import current_waves
 from nbfilterd.mail.identity import identity
 from tests.support import mail, models
 from tests.support.daemon import Daemon, Site
@@ -30,6 +32,8 @@ KILLS = int(os.environ.get("NBFILTERD_KILLS", "10"))
 KINDS = ("worker", "supervisor", "helper", "master", "trainer")
 WEIGHTS = (9, 5, 3, 2, 1)  # the last two are slow to start again
 PAUSE_SECONDS = 0.2
+WAVE_USERS = ("wes", "will", "win")
+WAVE_SECONDS = 3
 LARGE_BODY = (b"x" * 998 + b"\r\n") * 2200  # is spooled, and read by a helper
 
 CONFIG = """
@@ -48,6 +52,7 @@ class Traffic:
     """Each method is one step of one actor. A door that is down or hangs up has not accepted the message."""
 
     def __init__(self, home, box, smtp_port):
+        self.engine, self.in_waves = box.site.engine(), []
         self.home, self.box, self.smtp_port = home, box, smtp_port
         self.accepted = {door: [] for door in ("lmtp", "smtp", "imap", "milter", "spamd")}
         self.rescued, self.dragged = [], []
@@ -103,6 +108,26 @@ class Traffic:
             self.rescued.append(identity(client.fetch(uids, ["BODY.PEEK[]"])[uids[0]][b"BODY[]"]))
             client.move(uids, "INBOX")
 
+    def wave(self):
+        """Copies in the words of good mail, which the administrator then calls spam."""
+        pitch = " ".join(random.Random(number := next(self._numbers)).choices(mail.HAM_WORDS + mail.COMMON_WORDS, k=70))
+        copies = {
+            user: mail.message(f"Budget {number}", f"Dear {user}, {pitch}", f"desk@{number}.example").replace(
+                b"\n", b"\r\n"
+            )
+            for user in (*WAVE_USERS, "root")
+        }
+        with suppress(OSError, StoreUnavailable):
+            for user in WAVE_USERS:
+                with closing(smtplib.LMTP(str(self.home / "lmtp"), local_hostname="client.test")) as client:
+                    client.sendmail("", f"{user}@example.test", copies[user])
+                    self.in_waves.append(copies[user])
+            self.engine.learn(copies["root"], Label.SPAM)
+            self.is_over.wait(WAVE_SECONDS)
+
+    def pulled(self):
+        return sum(wave.pulled for wave in current_waves(self.engine))
+
     def drag(self):
         waiting = sorted(self.maildir.glob("new/*"))
         if len(waiting) > 10 * (len(self.dragged) + 1) and (self.maildir / ".Spam/cur").is_dir():
@@ -114,12 +139,13 @@ def test_no_kill_loses_alters_or_doubles_mail():
     chance = random.Random(1)
     with temporary_home("kills-") as home, dovecot() as server:
         site, (port,) = Site(home / "site").train(), free_ports(1)
-        (home / "mail/dee/Maildir").mkdir(parents=True)
+        for user in ("dee", *WAVE_USERS):
+            (home / f"mail/{user}/Maildir").mkdir(parents=True)
         box = Mailbox(server, site)
         box.configure(CONFIG.format(home=home, port=port, dovecot=server.lmtp_port))
         box.sort()  # what arrives from now on is new mail
         traffic = Traffic(home, box, port)
-        steps = (traffic.lmtp, traffic.smtp, traffic.milter, traffic.spamd, traffic.imap, traffic.drag)
+        steps = (traffic.lmtp, traffic.smtp, traffic.milter, traffic.spamd, traffic.imap, traffic.drag, traffic.wave)
         with ThreadPoolExecutor(len(steps)) as actors:
             running = [actors.submit(traffic.repeat, step) for step in steps]
             try:
@@ -130,6 +156,7 @@ def test_no_kill_loses_alters_or_doubles_mail():
                         victims.kill(kind, chance)
                 with site.serving():
                     wait_until(lambda: all(traffic.accepted.values()) and traffic.rescued and traffic.dragged, 90)
+                    wait_until(traffic.pulled, 90)
             finally:
                 traffic.is_over.set()
         for actor in running:
@@ -146,7 +173,7 @@ def test_no_kill_loses_alters_or_doubles_mail():
         assert site.lessons("pupil") == (0, 250 * len(victims.batches))
         site.run("db", "check")
         print(dict(victims.killed), {door: len(messages) for door, messages in traffic.accepted.items()})
-        print(len(traffic.rescued + traffic.dragged), "moves learned")
+        print(len(traffic.rescued + traffic.dragged), "moves learned;", traffic.pulled(), "copies pulled")
 
 
 class Victims:
@@ -211,6 +238,10 @@ def assert_all_there(traffic, server):
     files = [path for folder in ("new", "cur") for path in traffic.maildir.rglob(f"{folder}/*")]
     assert set(traffic.accepted["lmtp"]) <= {without_stamp(path.read_bytes()) for path in files}
     assert all(path.read_bytes().endswith(b"\xff\r\n") for path in files), "a part of a message was delivered"
+    in_waves = Counter(
+        without_stamp(path.read_bytes()) for path in traffic.home.glob("mail/w*/Maildir/**/[nc][eu][wr]/*")
+    )
+    assert [in_waves[raw] for raw in traffic.in_waves] == [1] * len(traffic.in_waves)
     assert set(traffic.accepted["smtp"]) <= set(in_dovecot("relayed"))
     assert in_dovecot(traffic.box.user) == Counter(traffic.accepted["imap"])
     assert set(traffic.rescued) <= set(map(identity, server.messages(traffic.box.user)))
