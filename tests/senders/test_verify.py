@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from nbfilterd.common.domain import Envelope
+from nbfilterd.common.domain import Envelope, Label
 from nbfilterd.config.senders import Senders
 from nbfilterd.senders.verification import verify
 from tests.support import mail
 from tests.support.dns import dns_server, key_record, signed, silent_server
-from tests.support.senders import sent_by
+from tests.support.senders import Office, sent_by
 from tests.support.servers import require
 
 GOOD, BAD, LISTED = "192.0.2.1", "198.51.100.7", "203.0.113.2"
@@ -106,3 +106,10 @@ def test_opendkim_finds_the_same(dns, tmp_path):
         theirs.append(b"succeeded" in subprocess.run(command, capture_output=True, check=True).stdout)
         ours.append("dkim=pass" in found(dns, raw))
     assert (ours, sum(ours)) == (theirs, 8)
+
+
+def test_a_rescue_is_verified_too_so_a_forgery_cannot_borrow_it(dns, site):
+    engine = Office(site, f'[senders]\nverify = true\nresolvers = ["{dns.address}"]\nverify_seconds = 20').engine
+    engine.learn(signed(sent_by("bob@example.org", mail.unfamiliar()), "example.org"), Label.HAM, "ada")
+    raw = sent_by("bob@example.org", mail.spam())
+    assert [engine.classify(each, "ada").verdict for each in (signed(raw, "example.org"), raw)] == ["ham", "spam"]
