@@ -14,6 +14,8 @@ from nbfilterd.config.listener import Listener
 from nbfilterd.doors.listen import bound
 from nbfilterd.engine.service import Service
 
+FINISH_SECONDS = 30.0
+
 
 class DoorSpec(NamedTuple):
     """Equal parts need no restart. Doors are imported by name, as each costs memory."""
@@ -83,13 +85,20 @@ class RunningDoors:
         self._service = service
         self._running: dict[str, tuple[DoorSpec, AsyncExitStack]] = {}
         self._changing = asyncio.Lock()
+        self._stopping: set[asyncio.Task[None]] = set()
 
     async def match(self, names: Collection[str]) -> None:
-        """Those that stop finish the mail in hand first. If one cannot start, its fault is raised."""
+        """Those that stop finish their mail beside their successors. Raises the fault of one that cannot start."""
         async with self._changing:
             wanted = {name: door for name, door in doors_of(self._service.config).items() if name in names}
-            stopping = [name for name, (door, _) in self._running.items() if wanted.get(name) != door]
-            await asyncio.gather(*map(self._stop, stopping))
+            watchers = []  # of which there must never be two
+            for name, (door, stack) in list(self._running.items()):
+                if wanted.get(name) != door:
+                    del self._running[name]
+                    self._stopping.add(task := asyncio.create_task(_stop(name, stack)))
+                    task.add_done_callback(self._stopping.discard)
+                    watchers += [] if door.socket_settings else [task]
+            await (asyncio.wait(watchers) if watchers else asyncio.sleep(0))  # a listener closes at the first turn
             for name, door in wanted.items():
                 if name not in self._running:
                     stack = AsyncExitStack()
@@ -97,9 +106,15 @@ class RunningDoors:
                     await stack.enter_async_context(serve(door.settings, self._service))
                     self._running[name] = door, stack
 
-    async def _stop(self, name: str) -> None:
-        _, stack = self._running.pop(name)
-        try:
-            await stack.aclose()
-        except Exception as fault:
-            log.error("stop-failed", part=name, cause=log.cause(fault))
+    async def close(self) -> None:
+        """Stop all, and wait for the mail in hand, but no longer than the master will."""
+        await self.match(())
+        if self._stopping:
+            await asyncio.wait(self._stopping, timeout=FINISH_SECONDS)
+
+
+async def _stop(name: str, stack: AsyncExitStack) -> None:
+    try:
+        await stack.aclose()
+    except Exception as fault:
+        log.error("stop-failed", part=name, cause=log.cause(fault))

@@ -15,7 +15,7 @@ from nbfilterd.common.domain import StoreUnavailable
 from nbfilterd.config import Config
 from nbfilterd.config.mailboxes import ImapServer
 from nbfilterd.daemon import upkeep
-from nbfilterd.daemon.doors import RunningDoors
+from nbfilterd.daemon.doors import FINISH_SECONDS, RunningDoors
 from nbfilterd.daemon.health import trouble
 from nbfilterd.daemon.processes.board import Board
 from nbfilterd.daemon.processes.child import ChildProcess
@@ -28,7 +28,7 @@ from nbfilterd.engine.core import Engine
 T = TypeVar("T")
 
 _GATHER_SECONDS = 1
-_LAST_REPORTS_SECONDS = 30
+_LAST_REPORTS_SECONDS = FINISH_SECONDS + 3
 _LAST_WRITE_SECONDS = 3
 
 
@@ -115,7 +115,7 @@ class Supervisor(ChildProcess):
 
     async def _close_doors(self) -> None:
         self._service.configure(self._service.config, {})
-        await self._doors.match(())
+        await self._doors.close()
 
     def _prepare_store_later(self) -> None:
         self._chores = [chore for chore in self._chores if not chore.done()]

@@ -61,6 +61,7 @@ class Worker(ChildProcess):
 
     async def stop(self) -> None:
         await self.configure(self._service.config, (), {})
+        await self._doors.close()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._report(), _LAST_REPORT_SECONDS)
 

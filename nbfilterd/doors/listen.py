@@ -18,7 +18,7 @@ from nbfilterd.engine.service import Service
 
 BACKLOG = 1024
 RECEIVING_GRACE_SECONDS = 2.0  # at a stop, for a message that is still coming in
-WORKING_GRACE_SECONDS = 20.0  # at a stop, for a message that is being scored or delivered
+READING_GRACE_SECONDS = 20.0  # and for a client to read its answer
 
 
 @contextmanager
@@ -125,14 +125,17 @@ class Clients:
                 client.link.abort()
 
     async def finish(self) -> None:
-        """Hang up on each client as soon as it has no mail in hand. The sender keeps whatever we did not answer."""
+        """Hang up on each client as soon as it has no mail in hand. The sender keeps whatever we did not answer.
+
+        One that waits for us is never cut off: the next hop may have its message, and a retry would double it.
+        """
         began = time.monotonic()
         while self._open:
             waited = time.monotonic() - began
-            for client in list(self._open):
-                if waited > WORKING_GRACE_SECONDS:
+            for client in [each for each in self._open if not each.is_working]:
+                if time.monotonic() > max(began, client.heard_at) + READING_GRACE_SECONDS:
                     client.link.abort()
-                elif not client.is_working and (not client.is_receiving or waited > RECEIVING_GRACE_SECONDS):
+                elif not client.is_receiving or waited > RECEIVING_GRACE_SECONDS:
                     client.link.close()
             await asyncio.sleep(0.01)
 

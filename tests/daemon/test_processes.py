@@ -3,16 +3,17 @@
 import os
 import re
 import signal
+import smtplib
 import socket
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
-from tests.support import mail
+from tests.support import doors, mail
 from tests.support.faults import faulty, with_fault
 from tests.support.milter_client import MilterClient, inserted
 from tests.support.servers import free_ports, wait_until
@@ -151,6 +152,22 @@ def test_health_fails_while_the_store_is_gone_and_mail_is_still_scored(site):
             Path(site.db + suffix).unlink(missing_ok=True)
         wait_until(lambda: get(port, "/healthz") == (503, "the store cannot be read; the log says why\n"))
         assert door.ask(mail.spam()) == SPAM
+
+
+def test_a_reload_neither_waits_for_a_slow_next_hop_nor_cuts_its_delivery_short(site, tmp_path):
+    (port,) = free_ports(1)
+    with doors.door("lmtp", {"deliver": f"maildir:{tmp_path}/mail"}) as hop, ThreadPoolExecutor() as clients:
+        lmtp = f'[lmtp]\nlisten = "127.0.0.1:{port}"\ndeliver = "lmtp:{hop.address}"\n'
+        site.configure(lmtp)
+        with site.serving() as daemon, closing(smtplib.LMTP("127.0.0.1", port, "client.test", timeout=60)) as client:
+            sending = clients.submit(client.sendmail, "", "ada", doors.message("slow"))
+            wait_until(lambda: hop.service.judged)
+            site.configure(lmtp + 'max_message_mb = 20\nmode = "0600"')  # the socket too is made anew
+            daemon.reload()
+            daemon.wait_for_log("reloaded")
+            assert not sending.done()
+            hop.service.release.set()
+            assert sending.result() == {}
 
 
 def test_a_reload_keeps_the_connections_of_a_door_that_has_not_changed(site):

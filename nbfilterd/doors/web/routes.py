@@ -12,6 +12,7 @@ from nbfilterd.doors.web import api, marking, pages, settings, why
 from nbfilterd.doors.web.context import RequestError, Route, WebDoor
 from nbfilterd.doors.web.render import asset_routes, plain_page
 from nbfilterd.doors.web.sign_in import admit, sign_in, sign_in_by_password, sign_in_page, sign_out
+from nbfilterd.doors.web.uploads import Uploads
 
 SIGNED_IN: dict[tuple[str, str], Route] = {
     ("GET", "/"): pages.home,
@@ -36,8 +37,12 @@ SIGNED_IN: dict[tuple[str, str], Route] = {
 
 
 def add_review(app: web.Application, door: WebDoor) -> None:
+    uploads = Uploads()
+
     async def signed_in(route: Route, request: web.Request) -> web.StreamResponse:
-        return await route(await admit(door, request))
+        context = await admit(door, request)
+        async with uploads.room_for(request):
+            return await route(context)
 
     app.middlewares.append(web.middleware(partial(_answer_failures, door)))
     app.add_routes([web.get("/sign-in", partial(sign_in, door)), *asset_routes()])
