@@ -221,6 +221,7 @@ def test_the_administrator_is_told_of_a_mistyped_or_opted_out_user(web):
     admin = web.signed_in()
     assert "did you mean margaret?" in admin.read("/?user=margret")
     assert "has opted out" in admin.read("/review?user=hermit")
+    assert "You have opted out" in web.signed_in("hermit").read("/review")
     assert re.search("hermit .*Opted out.* margaret 1 0 0", admin.read("/users"))
 
 

@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import ExitStack, closing
+from datetime import datetime
 
 import pytest
 
@@ -13,6 +14,8 @@ from tests.support.mailbox import Mailbox
 from tests.support.servers import wait_until
 from tests.support.web import message_id, serving
 
+OLD = mail.ham(90).replace(b"<h-90@", b'<(odd"{5}%@')
+
 
 @pytest.fixture(scope="module")
 def server():
@@ -23,8 +26,8 @@ def server():
 @pytest.fixture(scope="module")
 def box(tmp_path_factory, server):
     with closing(Mailbox(server, Site(tmp_path_factory.mktemp("places")).train())) as box:
-        box.append("Archive", mail.ham(90), flags=[rb"\Seen"])
-        box.site.run("learn", "--ham", "--user", box.user, input=mail.ham(90))
+        box.append("Archive", OLD, flags=[rb"\Seen"], date=datetime(2020, 1, 1))
+        box.site.run("learn", "--ham", "--user", box.user, input=OLD)
         yield box
 
 
@@ -73,8 +76,8 @@ def test_a_click_moves_every_twin_and_undo_brings_them_back(web, box, user):
 
 def test_undo_returns_old_mail_to_the_folder_that_it_came_from_and_redo_moves_it_again(box, user):
     for choice, folder in (("spam", "Junk"), ("undo", "Archive"), ("redo", "Junk"), ("undo", "Archive")):
-        user.answer(mail.ham(90), choice)
-        wait_until(lambda: box.where(mail.ham(90)) == [folder])  # noqa: B023
+        user.answer(OLD, choice)
+        wait_until(lambda: box.where(OLD) == [folder])  # noqa: B023
     assert "Marked as not spam" in user.read("/lessons")
 
 

@@ -1,5 +1,6 @@
 """An account as the engine's mover sees it: find messages, and move them. It takes the account's second connection."""
 
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -26,6 +27,7 @@ from nbfilterd.engine.placements.marks import Mark
 from nbfilterd.engine.placements.rule import Event, Sighting
 
 _IDS_PER_SEARCH = 20
+_SEARCHABLE = re.compile(r"[\w.@$+=-]{8,}", re.ASCII)  # needs no quoting, and is too long to match much else
 
 _locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -38,7 +40,8 @@ class ImapMailbox:
     def find(self, sought: Mapping[bytes, Sought]) -> list[Located]:
         """Where they were last seen, and by Message-ID. Only what neither shows is looked for by reading."""
         folders = [folder for folder in self._layout.folders.values() if folder.role not in UNSEARCHED]
-        ids = [each for each in (bare_id(one.message_id) for one in sought.values()) if each and each.isascii()]
+        runs = (_SEARCHABLE.findall(bare_id(each.message_id)) for each in sought.values())
+        ids = [max(found, key=len) for found in runs if found]
         last_seen = [stay for each in sought.values() for stay in each.last_seen]
         found: list[Located] = []
         for folder in folders:

@@ -15,7 +15,7 @@ from nbfilterd.common.domain import SHARED, Label, Verdict
 from nbfilterd.doors.web import words
 from nbfilterd.doors.web.api import answer
 from nbfilterd.doors.web.context import RequestContext, RequestError, item_key, one_of, visitors_fault
-from nbfilterd.doors.web.render import rows
+from nbfilterd.doors.web.render import rows, waiting_words
 from nbfilterd.engine.review import answering, items, listing
 from nbfilterd.engine.review.items import ItemKey, ReviewItem
 from nbfilterd.engine.senders.rules import Action, add_rules, list_rules, remove_rules
@@ -85,7 +85,7 @@ async def mark(context: RequestContext) -> web.Response:
     if "X-Row" in context.request.headers:
         notice = _notice(choice, count, moved, found)
         waiting = await context.run(listing.count_waiting, context.engine, context.user, context.text("q"))
-        shown = {"rows": await rows(context, found, back), "waiting": f"{waiting:,}"}
+        shown = {"rows": await rows(context, found, back), "waiting": waiting_words(waiting)}
         return answer({"notice": notice.text, "is_warning": notice.is_warning, **shown})
     named = [("m", item_key(item)) for item in found] if len(found) <= _MAX_KEYS_IN_ADDRESS else []
     location = f"{back}&{urlencode([('marked', choice), ('count', count), ('moved', moved), *named])}"
@@ -104,7 +104,7 @@ async def notice_in_address(context: RequestContext) -> Notice | None:
         return None
     named = context.request.query.getall("m", [])[:_MAX_KEYS_IN_ADDRESS]
     found = await context.run(items.find, context.engine, [context.item_key(each) for each in named])
-    keys = list(map(item_key, found)) if count else []
+    keys = list(map(item_key, found)) if count and choice is not Mark.UNLIST else []
     return _notice(choice, count, moved, found)._replace(keys=keys, reverse=_REVERSES.get(choice, Mark.UNDO))
 
 

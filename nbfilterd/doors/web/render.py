@@ -45,6 +45,10 @@ def _sender(message: ReviewItem | Why) -> tuple[str, str]:
     return (name, address) if address else ("", field)
 
 
+def waiting_words(count: int) -> str:
+    return f"{count:,}{'+' * (count >= MAX_WAITING_COUNTED)}"
+
+
 _templates = Environment(
     loader=PackageLoader("nbfilterd.doors.web"),
     autoescape=True,
@@ -53,11 +57,10 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(
-    MAX_WAITING_COUNTED=MAX_WAITING_COUNTED, assets_version=f"{crc32(b''.join(_ASSETS.values())):x}"
-)
+_templates.globals.update(assets_version=f"{crc32(b''.join(_ASSETS.values())):x}")
 _templates.filters.update(
     age=_age,
+    waiting_words=waiting_words,
     sender=_sender,
     key=item_key,
     label_words=words.label_words,
@@ -84,8 +87,11 @@ def url_for(context: RequestContext, path: str, **query: object) -> str:
 
 async def page(context: RequestContext, name: str, **shown: object) -> web.Response:
     def fill() -> str:
-        is_about_another = context.login.is_admin and context.user
-        user_notice = notice_about(context.engine, context.user) if is_about_another else ""
+        user_notice = ""
+        if context.login.is_admin:
+            user_notice = notice_about(context.engine, context.user) if context.user else ""
+        elif context.engine.config.users.is_opted_out(context.user):
+            user_notice = "You have opted out, so the filter neither judges your mail nor learns from it."
         return _templates.get_template(f"{name}.html").render(
             _common(context, name) | {"user_notice": user_notice} | shown
         )

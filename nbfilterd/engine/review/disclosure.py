@@ -34,7 +34,7 @@ MANY_OF_THE_ADMINISTRATORS = 10
 """Whose mail those lessons were is not known, so this opens a clue only in mail that the user was sent."""
 
 # A model keeps no teachers' names, so the newest lessons are read. What only older ones hold stays closed.
-USERS_LESSONS_READ, ADMINISTRATORS_LESSONS_READ, OWN_LESSONS_READ = 2000, 500, 500
+USERS_LESSONS_READ, ADMINISTRATORS_LESSONS_READ, OWN_LESSONS_READ = 2000, 500, 200
 
 _ALIKE = 0.5
 _SITE_SETTINGS: tuple[LookupTable[Any, Any], ...] = (sender_rules.RULES, preferences.PREFERENCES)

@@ -13,9 +13,11 @@ from nbfilterd.engine.deliveries.moves import GIVE_UP_SECONDS
 from nbfilterd.store import clock, retention
 from nbfilterd.store.retention import Doomed
 
-REVIEWS_SECONDS = 10
+REVIEWS_SECONDS = 2
 TRACES_SECONDS = 120
-"""How often each kind is looked through."""
+"""How often each kind is looked through, at the most."""
+
+_REST = 200  # times as long as a look has kept the processor busy
 
 
 class Trimmer:
@@ -33,10 +35,11 @@ class Trimmer:
         if config is not self._config:
             self._config, self._reviews_at, self._traces_at, self._doomed = config, now, now, []
         if not self._doomed and now >= self._reviews_at:
+            began = time.thread_time()
             with store.reading() as connection:
                 self._doomed = self._find(connection, config, with_traces=now >= self._traces_at)
-            self._reviews_at = now + REVIEWS_SECONDS
-            self._traces_at += TRACES_SECONDS * (now >= self._traces_at)
+            self._reviews_at = now + max(REVIEWS_SECONDS, _REST * (time.thread_time() - began))
+            self._traces_at = now + TRACES_SECONDS if now >= self._traces_at else self._traces_at
         if self._doomed:
             with store.writing() as connection:
                 for doomed in self._doomed:
