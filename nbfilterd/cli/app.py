@@ -17,6 +17,7 @@ from nbfilterd.common.log import printable
 if TYPE_CHECKING:
     from nbfilterd.config import Config
     from nbfilterd.engine.core import Engine
+    from nbfilterd.engine.scope import Scope
 
 
 class App(ExitStack):
@@ -62,6 +63,14 @@ class App(ExitStack):
             raise NbfilterdError("--user is empty; leave it out to mean the shared model")
         return user
 
+    def scope(self, name: str | None, shared: bool) -> Scope:
+        """The lessons that `--user` or `--shared` names, or that are meant without either."""
+        from nbfilterd.engine.scope import Scope, default_scope
+
+        if shared and name is not None:
+            raise click.UsageError("give --user or --shared, not both")
+        return Scope(self.user(name)) if shared or name is not None else default_scope(self.config)
+
 
 def _close(engine: Engine) -> None:
     if engine.store.has_stood_in and not engine.store.exists():
@@ -70,6 +79,9 @@ def _close(engine: Engine) -> None:
 
 
 user_option = click.option("--user", metavar="NAME", help="This user's model, instead of the shared one.")
+shared_option = click.option(
+    "--shared", is_flag=True, help="Only the shared model, where a sole IMAP account's is the default."
+)
 scorer_option = click.option("--scorer", type=click.Choice(SCORER_NAMES), help="Instead of the config's scorer.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

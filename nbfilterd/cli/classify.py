@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from nbfilterd.cli.app import App, json_option, scorer_option, user_option
+from nbfilterd.cli.app import App, json_option, scorer_option, shared_option, user_option
 from nbfilterd.cli.inputs import STDIN, Complaints, find_texts
 from nbfilterd.common.domain import FAILED, Judgement, NbfilterdError
 from nbfilterd.common.log import cause, printable
@@ -21,13 +21,16 @@ from nbfilterd.sources import Item, Unreadable
 @json_option
 @scorer_option
 @user_option
+@shared_option
 @click.pass_obj
-def classify(app: App, sources: tuple[str, ...], as_json: bool, scorer: str | None, user: str | None) -> None:
+def classify(
+    app: App, sources: tuple[str, ...], as_json: bool, scorer: str | None, user: str | None, shared: bool
+) -> None:
     """Print a line for each message, from standard input by default: verdict, score, reason and source.
 
     With --json each line is an object with source, number (in an mbox), verdict, score, robinson and reason.
     """
-    user, sources = app.user(user), sources or (STDIN,)
+    user, sources = app.scope(user, shared).user, sources or (STDIN,)
     items, complaints = find_texts(app, sources), Complaints(sources)
     describe = _as_json if as_json else _as_text
     for item, result in zip(items, classify_all(app.engine, user, items, scorer), strict=True):
@@ -51,8 +54,9 @@ def _as_json(item: Item, judgement: Judgement) -> str:
 
 @click.command("filter")
 @user_option
+@shared_option
 @click.pass_obj
-def filter_message(app: App, user: str | None) -> None:
+def filter_message(app: App, user: str | None, shared: bool) -> None:
     """Copy a message from standard input to standard output, with the verdict headers.
 
     If it cannot be scored, it is passed on with reason=error. If the config is wrong, it is passed on as it came, and
@@ -60,7 +64,7 @@ def filter_message(app: App, user: str | None) -> None:
     """
     raw, app.holds_mail = sys.stdin.buffer.read(), True
     try:
-        config, user = app.config, app.user(user)
+        config, user = app.config, app.scope(user, shared).user
         if not config.users.is_opted_out(user):
             raw = stamp(raw, with_folder(_judge_or_fail(app, raw, user), config.folders), config.scoring.observe)
     except Exception as fault:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from nbfilterd.cli.app import COUNT, App, json_option, scorer_option, user_option
+from nbfilterd.cli.app import COUNT, App, json_option, scorer_option, shared_option, user_option
 from nbfilterd.cli.inputs import STDIN, find_texts
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.common.log import printable
@@ -47,6 +47,7 @@ _READINGS = {
 @json_option
 @scorer_option
 @user_option
+@shared_option
 @click.pass_obj
 def explain(
     app: App,
@@ -57,6 +58,7 @@ def explain(
     as_json: bool,
     scorer: str | None,
     user: str | None,
+    shared: bool,
 ) -> None:
     """Show the clues behind the verdict on one message, from standard input by default.
 
@@ -65,7 +67,7 @@ def explain(
     """
     if source is not None and text is not None:
         raise click.UsageError("give a SOURCE or --text, not both")
-    user = app.user(user)
+    user = app.scope(user, shared).user
     message = _one_message(app, source or STDIN) if text is None else Excerpt.of_text(text)
     found = explaining.explain(app.engine, message, user, scorer, None if show_all else top)
     click.echo(json.dumps(msgspec.to_builtins(found)) if as_json else "\n".join(_describe(found)))
@@ -131,8 +133,11 @@ def _shown(name: str) -> str:
 )
 @json_option
 @user_option
+@shared_option
 @click.pass_obj
-def top_tokens(app: App, top: int, matrix: Path | None, group: str | None, as_json: bool, user: str | None) -> None:
+def top_tokens(
+    app: App, top: int, matrix: Path | None, group: str | None, as_json: bool, user: str | None, shared: bool
+) -> None:
     """List the words, senders, links and layouts that tell most for spam and for ham, by log-likelihood ratio.
 
     With --user, only that user's own lessons count.
@@ -145,7 +150,8 @@ def top_tokens(app: App, top: int, matrix: Path | None, group: str | None, as_js
     if matrix:
         found = {first: read_matrix(matrix).rank_tokens(app.config.scoring, top)}
     else:
-        found = ranking.top_tokens(app.engine, app.user(user), top, [first] if group or as_json else list(ClueGroup))
+        scope, groups = app.scope(user, shared), [first] if group or as_json else list(ClueGroup)
+        found = ranking.top_tokens(app.engine, scope.user, top, groups, scope.with_shared)
     if as_json:
         click.echo(json.dumps(msgspec.to_builtins(found[first])))
         return

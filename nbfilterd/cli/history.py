@@ -1,13 +1,13 @@
 """`history` and `undo`."""
 
 import json
+from functools import partial
 from itertools import islice
 
 import click
 
-from nbfilterd.cli.app import COUNT, App, json_option, user_option
+from nbfilterd.cli.app import COUNT, App, json_option, shared_option, user_option
 from nbfilterd.cli.times import MOMENT_HELP, local_time, parse_moment
-from nbfilterd.common.domain import model_name
 from nbfilterd.common.log import printable
 from nbfilterd.common.parallel import on_every_core
 from nbfilterd.engine.reports.review import learned_since
@@ -17,13 +17,14 @@ from nbfilterd.engine.upkeep.undo import undo as undo_lessons
 
 @click.command()
 @user_option
+@shared_option
 @click.option("--since", type=parse_moment, metavar="TIME", help=MOMENT_HELP)
 @click.option("--limit", type=COUNT, default=50, show_default=True, help="The most to list; 0 for all.")
 @json_option
 @click.pass_obj
-def history(app: App, user: str | None, since: float | None, limit: int, as_json: bool) -> None:
+def history(app: App, user: str | None, shared: bool, since: float | None, limit: int, as_json: bool) -> None:
     """List a model's lessons, newest first: time, label, origin, sender and subject."""
-    found = learned_since(app.engine, app.user(user), since or 0.0, limit + 1 if limit else None)
+    found = learned_since(app.engine, app.scope(user, shared).users, since or 0.0, limit + 1 if limit else None)
     for lesson, excerpt in islice(found, limit or None):
         row = {
             "time": local_time(lesson.learned_at),
@@ -42,17 +43,18 @@ def history(app: App, user: str | None, since: float | None, limit: int, as_json
 
 @click.command()
 @user_option
+@shared_option
 @click.option("--since", type=parse_moment, required=True, metavar="TIME", help=MOMENT_HELP)
 @click.option("--dry-run", is_flag=True, help="Only say what would be undone.")
 @click.pass_obj
-def undo(app: App, user: str | None, since: float, dry_run: bool) -> None:
+def undo(app: App, user: str | None, shared: bool, since: float, dry_run: bool) -> None:
     """Take back a model's lessons from a moment on, and put back the labels that they replaced.
 
     Folders will not teach the undone lessons again. A correction still can.
     """
-    engine, user = app.engine, app.user(user)
-    undone = preview_undo(engine, user, since) if dry_run else undo_lessons(engine, user, since, mapper=on_every_core)
+    scope, take_back = app.scope(user, shared), preview_undo if dry_run else partial(undo_lessons, mapper=on_every_core)
+    undone = {each.lesson.key: each for whose in scope.users for each in take_back(app.engine, whose, since)}.values()
     click.echo(
-        f"{'would undo' if dry_run else 'undid'} {len(undone)} lessons in {printable(model_name(user))} since "
+        f"{'would undo' if dry_run else 'undid'} {len(undone)} lessons in {printable(scope.name)} since "
         f"{local_time(since)}, putting back {sum(each.restored is not None for each in undone)} earlier labels"
     )

@@ -40,7 +40,10 @@ def sort(app: App, account: str, existing: bool, dry_run: bool) -> None:
 
     one_pass = SortingPass(app.engine, settings, tell)
     try:
-        (one_pass.preview if dry_run else one_pass.sort)(existing)
+        if not dry_run:
+            one_pass.sort(existing)
+        elif one_pass.preview(existing):
+            click.echo("That is the inbox's newest mail. The first pass leaves it there, unless given --existing.")
     except LeaseLost as fault:
         click.echo(f"{settings.name}: left alone, as {printable(str(fault))}")
         return

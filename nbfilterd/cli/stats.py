@@ -4,10 +4,10 @@ import json
 
 import click
 
-from nbfilterd.cli.app import App, json_option, user_option
+from nbfilterd.cli.app import App, json_option, shared_option, user_option
 from nbfilterd.cli.times import local_time
 from nbfilterd.cli.waves import describe as describe_wave
-from nbfilterd.common.domain import SHARED, model_name
+from nbfilterd.common.domain import SHARED
 from nbfilterd.common.log import printable
 from nbfilterd.engine.reports.status import RECENT_DAYS, ModelStatus, accounts, status
 from nbfilterd.engine.reports.users import UserReport, notice_about, users
@@ -19,15 +19,18 @@ LISTED_USERS = 20
 @click.command()
 @json_option
 @user_option
+@shared_option
 @click.option("--all-users", is_flag=True, help=f"List every user, and not only the first {LISTED_USERS}.")
 @click.pass_obj
-def stats(app: App, as_json: bool, user: str | None, all_users: bool) -> None:
+def stats(app: App, as_json: bool, user: str | None, shared: bool, all_users: bool) -> None:
     """Show a model's lessons, the mistakes that the last 30 days' corrections reveal, and how each user is doing.
 
-    Without --user the lessons are the shared model's, and the verdicts and rates are the whole site's.
+    Without --user the lessons are the shared model's, and the verdicts and rates are the whole site's. With
+    a sole IMAP account, they are those of the model that sorts it.
     """
-    engine, user = app.engine, app.user(user)
-    found, store, states = status(engine, user), engine.store, accounts(engine, user)
+    scope = app.scope(user, shared)
+    engine, user = app.engine, scope.user
+    found, store, states = status(engine, user, with_shared=scope.with_shared), engine.store, accounts(engine, user)
     notice = notice_about(engine, user)
     found = found._replace(warnings=[notice, *found.warnings]) if notice else found
     everybody = [each for each in users(engine) if user in (SHARED, each.name)]
@@ -42,7 +45,7 @@ def stats(app: App, as_json: bool, user: str | None, all_users: bool) -> None:
         }
         click.echo(json.dumps({"user": user or None, **found._asdict(), **more}))
         return
-    lines = [f"store: {store.name} ({store.size() / 1e6:.1f} MB)", f"model: {model_name(user)}", *_describe(found)]
+    lines = [f"store: {store.name} ({store.size() / 1e6:.1f} MB)", f"model: {scope.name}", *_describe(found)]
     lines += [f"account {each.account}: {each.activity} {each.cause}".strip() for each in states]
     if user == SHARED:
         lines += [f"waves: {len(waves)}", *(f"  {describe_wave(wave)}" for wave in waves)]

@@ -71,6 +71,14 @@ class Observer:
             pass
         return was_busy
 
+    def learn_from_folders(self) -> None:
+        """As `catch_up`, but the inbox's new mail stays new."""
+        self.begin()
+        if self.progress.is_day_one:
+            self._learn_day_one()
+        while self._look_elsewhere(self.tracker(), everywhere=True):
+            pass
+
     def has_spam(self) -> bool:
         names = [name for name, folder in self.layout.folders.items() if folder.role is Role.SPAM]
         return any(status.size for status in self._client.statuses(names).values())

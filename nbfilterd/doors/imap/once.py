@@ -1,6 +1,7 @@
 """One pass over an account, for the `sort` command."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import FAILED, Envelope, Judgement, NbfilterdError, Reason
@@ -10,16 +11,21 @@ from nbfilterd.doors.imap.connect import check_settings, connections
 from nbfilterd.doors.imap.faults import Spot
 from nbfilterd.doors.imap.filing import Judged
 from nbfilterd.doors.imap.layout import INBOX, decoded
-from nbfilterd.doors.imap.observer import MESSAGES_PER_STEP
+from nbfilterd.doors.imap.observer import MESSAGES_PER_STEP, Observer
 from nbfilterd.doors.imap.refiling import finish_refiling
 from nbfilterd.doors.imap.sorter import Sorter
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.deliveries.record import Copy, copies_of, save_copies, summarise
 from nbfilterd.engine.placements.lease import Lease
+from nbfilterd.engine.reports.status import status as model_status
+from nbfilterd.engine.upkeep.rehearsal import rehearsal
 from nbfilterd.mail.reader import read_excerpt
 
 Told = Callable[[int, bytes, Judgement, str], None]
 """Takes each judged message's UID, bytes and judgement, and the folder that it belongs in."""
+
+PREVIEWED = 100
+"""Where the first pass would sort nothing, its preview shows at most so many of the inbox's newest messages."""
 
 
 class SortingPass:
@@ -62,13 +68,25 @@ class SortingPass:
         if self._lease:
             self._lease.keep()
 
-    def preview(self, existing: bool) -> None:
-        """Judge what `sort` would, and change nothing in the account or the store."""
-        for connection in connections(self._account):
-            with connection as client:
-                self._sorter = Sorter(self._account, self, client)
-                for _ in self._judge_inbox(client, existing):
-                    pass
+    def preview(self, existing: bool) -> bool:
+        """Judge what `sort` would, and change nothing in the account or the store.
+
+        True if `sort` would only take note of the inbox, whose newest mail has been judged all the same.
+        """
+        engine, is_sample = self.engine, False
+        is_trained = model_status(engine, self._user).is_trained
+        with nullcontext(engine) if is_trained else rehearsal(engine) as self.engine:
+            for connection in connections(self._account):
+                with connection as client:
+                    self._sorter = Sorter(self._account, self, client)
+                    is_sample |= not existing and not self._sorter.progress.cursors
+                    if not is_trained:
+                        Observer(self._account, self.engine, client, self.check_in).learn_from_folders()
+                        self._sorter = Sorter(self._account, self, client)
+                    for _ in self._judge_inbox(client, existing or is_sample, PREVIEWED if is_sample else None):
+                        pass
+        self.engine = engine
+        return is_sample
 
     def sort(self, existing: bool) -> None:
         """Raises LeaseLost, having done nothing, if another process has the account."""
@@ -111,7 +129,7 @@ class SortingPass:
         is_moved = judgement.is_judged and self._sorter.filer.is_moved(judgement.verdict)
         return self._sorter.layout.target(judgement.verdict).name if is_moved else INBOX
 
-    def _judge_inbox(self, client: ImapClient, existing: bool) -> Iterator[list[Judged]]:
+    def _judge_inbox(self, client: ImapClient, existing: bool, most: int | None = None) -> Iterator[list[Judged]]:
         sorter, status = self._sorter, client.open(INBOX)
         cursors = sorter.progress.cursors
         if INBOX not in cursors or cursors[INBOX].validity != status.validity:
@@ -121,7 +139,7 @@ class SortingPass:
         uids = client.find() if existing else sorter.follower.new_uids(INBOX, status)
         if existing and self._lease:  # what came later is new mail, which the sorter takes
             uids = [uid for uid in uids if uid < max(cursor.next_uid, cursor.listed_below)]
-        for batch in batches(uids, MESSAGES_PER_STEP):
+        for batch in batches(uids[-most:] if most else uids, MESSAGES_PER_STEP):
             if client.open(INBOX).validity != cursor.validity:
                 return
             yield sorter.judge(sorter.tracker().unsorted(sorter.follower.sightings(INBOX, batch), existing=existing))

@@ -44,8 +44,11 @@ class ReviewService(Service, Protocol):
         """Those of all the daemon's processes, in Prometheus's format."""
 
 
-def learned_since(engine: Engine, user: str, since: float, most: int | None) -> Iterator[tuple[Lesson, Excerpt]]:
+def learned_since(
+    engine: Engine, users: tuple[str, ...], since: float, most: int | None
+) -> Iterator[tuple[Lesson, Excerpt]]:
     """Newest first, a batch in memory at a time."""
     with engine.store.reading() as connection:
-        for lesson, packed in lessons.with_excerpts(connection, lessons.newest(connection, user, since, most)):
+        found = dict.fromkeys(each for user in users for each in lessons.newest(connection, user, since, most))
+        for lesson, packed in lessons.with_excerpts(connection, sorted(found, key=lambda it: -it.learned_at)[:most]):
             yield lesson, unpacked(packed)

@@ -29,8 +29,10 @@ class ModelStatus(NamedTuple):
     warnings: list[str]
 
 
-def status(engine: Engine, user: str, days: dict[int, Counter[str]] | None = None) -> ModelStatus:
-    """`days` is the recent activity, if the caller has read it already."""
+def status(
+    engine: Engine, user: str, days: dict[int, Counter[str]] | None = None, with_shared: bool = False
+) -> ModelStatus:
+    """`days` is the recent activity, if the caller has read it already. `with_shared` counts those lessons too."""
     with engine.store.reading() as connection:
         own = lessons.census(connection, user)
         together = (
@@ -39,10 +41,12 @@ def status(engine: Engine, user: str, days: dict[int, Counter[str]] | None = Non
             else lessons.census(connection, user, unshared=True) + lessons.census(connection, SHARED)
         )
         last = lessons.newest(connection, user, most=1)
+        if with_shared:
+            own, last = together, last + lessons.newest(connection, SHARED, most=1)
         days = activity.by_day(connection, user, RECENT_DAYS) if days is None else days
     recent = sum(days.values(), Counter[str]())
     verdicts = {verdict: recent.pop(verdict, 0) for verdict in Verdict}
-    last_lesson_at = last[0].learned_at if last else None
+    last_lesson_at = max((lesson.learned_at for lesson in last), default=None)
     totals = _by_label(together)
     is_trained = min(totals.values()) >= engine.config.scoring.min_lessons
     sorted_users = users_sorted_alone(engine, totals) if user == SHARED and not is_trained else 0

@@ -15,6 +15,7 @@ from nbfilterd.common.domain import SHARED, Label
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.reports.clue_groups import ClueGroup, group_of, in_plain_words, is_recognisable
+from nbfilterd.engine.scope import Scope
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.model.model import Layers, Model, counted
 from nbfilterd.scoring.textbook.lexicon import lexicon_of
@@ -52,19 +53,27 @@ Ranking = dict[Label, list[TopToken]]
 
 
 def top_tokens(
-    engine: Engine, user: str, most: int, groups: Collection[ClueGroup] = (ClueGroup.WORDING,)
+    engine: Engine,
+    user: str,
+    most: int,
+    groups: Collection[ClueGroup] = (ClueGroup.WORDING,),
+    with_shared: bool = False,
 ) -> dict[ClueGroup, Ranking]:
-    """Of the shared model, or of what this user has taught: nobody else's words show in their list."""
-    view = engine.models.current(SHARED)
+    """Of the shared model, or of what this user has taught. Only `with_shared` do others' words show in their list."""
+    view, users = engine.models.current(SHARED), Scope(user, with_shared).users
     with engine.store.reading() as connection:
-        model = view.shared.model if user == SHARED else _model_of_lessons(connection, user, view.tokenizer)
+        model = view.shared.model if SHARED in users else Model()
+        if user != SHARED:
+            theirs = lessons.newest(connection, user, most=MAX_USER_LESSONS)
+            more = [each for each in theirs if not with_shared or (each.in_own and not each.in_shared)]
+            model = _with_lessons(connection, model, more, view.tokenizer)
         found = {group: {label: list[TopToken]() for label in Label} for group in groups}
         for label in Label if set(groups) - {ClueGroup.WORDING} else ():
-            for token in _rank_clues(model, label, _sampled_clues(connection, user, view.tokenizer, label)):
+            for token in _rank_clues(model, label, _sampled_clues(connection, users, view.tokenizer, label)):
                 if token.group in found:
                     found[token.group][label].append(token)
         if ClueGroup.WORDING in groups:
-            spell = partial(_spell, connection, user, view.tokenizer)
+            spell = partial(_spell, connection, users, view.tokenizer)
             found[ClueGroup.WORDING] = rank_tokens(model, engine.config.scoring, most * _CANDIDATES, spell, MIN_SHARE)
     return {
         group: {label: list(islice(_readable(tokens), most)) for label, tokens in ranking.items()}
@@ -76,10 +85,10 @@ def _readable(tokens: list[TopToken]) -> Iterator[TopToken]:
     return (replace(it, text=in_plain_words(it.token)) for it in tokens if is_recognisable(it.token))
 
 
-def _sampled_clues(connection: Connection, user: str, tokenizer: Tokenizer, label: Label) -> dict[int, str]:
+def _sampled_clues(connection: Connection, users: Iterable[str], tokenizer: Tokenizer, label: Label) -> dict[int, str]:
     """All but the wording, which makes most of a message's clues."""
     found: dict[int, str] = {}
-    for excerpt in islice(_excerpts(lessons.shuffled_excerpts(connection, user, label)), SAMPLED_LESSONS):
+    for excerpt in islice(_shuffled(connection, users, label), SAMPLED_LESSONS):
         found |= tokenizer.spell(replace(excerpt, text=excerpt.text[:1], whole_text="")).clues
     return {key: name for key, name in found.items() if group_of(name) is not ClueGroup.WORDING}
 
@@ -95,13 +104,16 @@ def _rank_clues(model: Model, label: Label, names: dict[int, str]) -> list[TopTo
     return sorted(found, key=lambda token: -abs(token.log_ratio))
 
 
-def _model_of_lessons(connection: Connection, user: str, tokenizer: Tokenizer) -> Model:
+def _with_lessons(connection: Connection, model: Model, more: list[lessons.Lesson], tokenizer: Tokenizer) -> Model:
     """Most of a user's lessons are in no model of their own, so they are counted afresh."""
-    model, newest = Model(), lessons.newest(connection, user, most=MAX_USER_LESSONS)
     for label in Label:
-        for batch in batches(lessons.with_excerpts(connection, [each for each in newest if each.label is label])):
+        for batch in batches(lessons.with_excerpts(connection, [each for each in more if each.label is label])):
             model = model.plus(counted(tokenizer.tokenize_all(_excerpts(packed for _, packed in batch)), label))
     return model
+
+
+def _shuffled(connection: Connection, users: Iterable[str], label: Label) -> Iterator[Excerpt]:
+    return _excerpts(packed for user in users for packed in lessons.shuffled_excerpts(connection, user, label))
 
 
 def _excerpts(packed_excerpts: Iterable[bytes]) -> Iterator[Excerpt]:
@@ -130,11 +142,13 @@ def rank_tokens(
     return found
 
 
-def _spell(connection: Connection, user: str, tokenizer: Tokenizer, label: Label, keys: list[int]) -> dict[int, str]:
+def _spell(
+    connection: Connection, users: Iterable[str], tokenizer: Tokenizer, label: Label, keys: list[int]
+) -> dict[int, str]:
     """A model keeps only hashes, so read its lessons until each word has been met."""
     missing = set(keys)
     spellings: dict[int, str] = {}
-    for excerpt in _excerpts(lessons.shuffled_excerpts(connection, user, label)):
+    for excerpt in _shuffled(connection, users, label):
         if not missing:
             break
         if met := missing.intersection(tokenizer.tokenize(excerpt).words.tolist()):
