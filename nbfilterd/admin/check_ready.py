@@ -22,7 +22,8 @@ def check_ready(config: Config, survey: Survey) -> Iterator[Finding]:
             _knock(door.address)
             yield _check_recipients(door, config, survey) if isinstance(door, Lmtp) else ok(name, "the daemon answers")
         except OSError as cause:
-            yield fault(name, f"the daemon does not answer on {door.listen}: {cause.strerror or cause}", "start it")
+            text = f"the daemon does not answer on {door.listen}: {cause.strerror or cause}"
+            yield fault(name, text, "start it, as the steps of `nbfilterd init --dry-run` show, or read its log")
 
 
 def _knock(address: Address) -> None:

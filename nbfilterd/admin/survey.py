@@ -70,7 +70,7 @@ class Survey:
     @property
     def needs_imap(self) -> bool:
         """Whether only Dovecot can read the mailboxes."""
-        return bool(self._dovecot and (self._dovecot.is_encrypted or self.format not in ("", "maildir")))
+        return bool(self._dovecot and (self._dovecot.oddity or self.format not in ("", "maildir")))
 
     @cached_property
     def maildirs(self) -> str | None:
@@ -130,7 +130,7 @@ class Survey:
             yield "Present filter", ", ".join(postfix.filters)
         if dovecot := self._dovecot:
             yield "Dovecot", ", but ".join(filter(None, (dovecot.version, dovecot.error)))
-            yield "Mailbox format", f"{self.format}, encrypted" if dovecot.is_encrypted else self.format
+            yield "Mailbox format", ", ".join(filter(None, (self.format, dovecot.oddity * (self.format == "maildir"))))
             yield "Folder prefix", dovecot.inbox["prefix"]
             yield "Spam folder", dovecot.spam_folder or ""
         if self.maildirs:

@@ -94,6 +94,11 @@ def test_the_domains_and_the_present_filter(postfix_config, tmp_path):
         ("2.3.19", "mail_location = maildir:~/mail\nmail_home = /srv/%u", "/srv/{local}@{domain}/mail"),
         ("2.3.19", "mail_location = maildir:%h/Maildir\nuserdb {\ndriver = passwd\n}", "/home/{local}/Maildir"),
         ("2.3.19", "mail_location = maildir:/srv/%2Mn/%n", None),
+        ("2.3.19", "mail_location = maildir:/srv/%n:INBOX=/srv/%n/.INBOX", "/srv/{local}"),
+        ("2.3.19", "mail_location = maildir:/srv/%n:INBOX=/var/mail/%n", None),
+        ("2.3.19", "mail_location = maildir:/srv/%n:LAYOUT=fs:DIRNAME=mail", None),
+        ("2.3.19", "mail_location = maildir:/srv/%n\nplugin {\nzlib_save = lz4\n}", None),
+        ("2.4.1", "mail_driver = maildir\nmail_path = /srv/%{user}\nmailbox_list_layout = index", None),
         ("2.3.19", "mail_location = mdbox:/srv/%d/%n", None),
         ("2.3.19", "mail_location = maildir:/srv/%d/%n\nmail_plugins = zlib mail_crypt", None),
         (

@@ -77,8 +77,23 @@ class Dovecot:
         return split_location(self.inbox["location"] or self.config["mail_location"])
 
     @property
-    def is_encrypted(self) -> bool:
-        return "mail_crypt" in self.plugins("imap") | self.plugins("lmtp")
+    def oddity(self) -> str:
+        """What keeps other programs from reading its Maildirs as they lie; empty if nothing does."""
+        location = self.inbox["location"] or self.config["mail_location"]
+        options = dict(option.partition("=")[::2] for option in location.split(":")[2:])
+
+        def setting(old: str, new: str) -> str:
+            return options.get(old) or self.config.merged("plugin")[old] or self.inbox[new] or self.config[new]
+
+        inbox, path = (text.replace("%{home}", "~") for text in (setting("INBOX", "mail_inbox_path"), self.location[1]))
+        found = {
+            "encrypted": "mail_crypt" in self.plugins("imap") | self.plugins("lmtp"),
+            "compressed with lz4": setting("zlib_save", "mail_compress_write_method") == "lz4",
+            "with folders named in an index": setting("LAYOUT", "mailbox_list_layout") == "index",
+            "with mail in subdirectories": setting("DIRNAME", "mailbox_directory_name"),
+            "with the inbox elsewhere": inbox.startswith(("/", "~")) and not inbox.startswith(path.rstrip("/")),
+        }
+        return next(filter(found.__getitem__, found), "")
 
     def plugins(self, protocol: str) -> set[str]:
         return self.config.words("mail_plugins") | self.config.merged("protocol", protocol).words("mail_plugins")
