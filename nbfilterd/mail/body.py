@@ -42,6 +42,7 @@ class _Body:
         elif entity.children:
             if entity.is_message:
                 self._read_subject(raw[entity.body : entity.children[0].body])
+                sight = DOUBTFUL  # many clients show it as a file
             for place, child in enumerate(entity.children):
                 is_named = child.filename and child.type != "text/html"
                 if child.is_attachment or is_named or (place and entity.type == "multipart/related"):

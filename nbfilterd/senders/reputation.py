@@ -16,6 +16,7 @@ from nbfilterd.senders.sender import Proof, Sender
 LEAST_REPORTERS = 3
 """Fewer users cannot make a sender's name bad for the others."""
 
+_LEARNED_LIST = 10  # ham lessons; from then on the score holds its good name, and a step more would let its spam in
 _LEAST_SPAM = 2  # one message in a spam folder may be another filter's mistake
 _PROOFS = {proof: 2 * place for place, proof in enumerate(Proof)}  # the last three bits of a key, with the next
 _KINDS = (False, True)  # is a newsletter
@@ -128,7 +129,8 @@ class History:
         if name is None or found is None:
             return None
         if name.kind == "discussion":  # anybody can post to it, and a spam there says nothing of the next post
-            return Leaning(Label.HAM) if found.label is Label.HAM else None
+            is_new = sum(record.ham for each in name.good for record in each.values()) < _LEARNED_LIST
+            return Leaning(Label.HAM) if found.label is Label.HAM and is_new else None
         return Leaning(Label.HAM) if found.label is Label.HAM and self._sender.proof is Proof.FAILED else found
 
     def _leanings(self, user: str) -> Iterator[tuple[_Name, Leaning | None]]:

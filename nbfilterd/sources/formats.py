@@ -33,6 +33,7 @@ _MAIL_FIELD = re.compile(
 )
 _FIELDS_AFTER_CLUTTER = 3
 _HEADER_WINDOW = 64 << 10
+_LONGEST_HEADER = 8 << 20
 
 _MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*(?=From (?![ \t]*:))")
 _FROM_LINE = re.compile(rb"\n(From (?![ \t]*:).{0,350})(?=\n(?:[!-9;-~]{1,80}:|>From ))")
@@ -54,6 +55,8 @@ def why_not_mail(raw: bytes) -> str | None:
 def has_mail_header(raw: bytes) -> bool:
     """One of mail's own fields will do at the very start. After other lines, as in a printed message, it takes more."""
     start = raw[wrapping_length(raw) : _HEADER_WINDOW].lstrip()
+    if _FIELD.match(start) and header_length(start) == len(start):  # spam may pad its header with other fields
+        start = raw[wrapping_length(raw) : _LONGEST_HEADER].lstrip()
     names = {name.lower() for name in _MAIL_FIELD.findall(start, 0, header_length(start))}
     return bool(names - {b"date"}) if _FIELD.match(start) else len(names) >= _FIELDS_AFTER_CLUTTER
 

@@ -16,14 +16,14 @@ LIST_NAME = "the list"
 """The first header of a post that `as_posted` gives. No real one has a space in its name."""
 
 _AUTHORS = frozenset({"from", "subject", "message-id", "in-reply-to", "references"})
-# A list sets these, or packs the post into other parts, without naming itself.
-_LISTS = ("list-", "sender", "errors-to", "precedence", "content-t", "mime-version")
+_LISTS = ("list-", "sender", "errors-to", "precedence")  # it may set these without naming itself
 _NAME = re.compile(r"[\w.+-]{1,100}+(?:@[\w.-]{1,100})?(?=>)|[\w.+-]{1,100}+@[\w.-]{1,100}")
 _DOMAIN = re.compile(r"[\w-]+\.(?:\w{2,3}\.\w\w|\w+)$")  # no suffix list: installations differ in theirs
 _RECIPIENT = re.compile(r" for <?[^\s@]++@\S++")
 _TAG = re.compile(r"^((?:\w{2,3}: ?){0,3})\[[^\]]{1,40}\] ?")
 _RULE = re.compile(r"(?<!\S)(?:[-_=~*]{5}|-- |(?<!-- )You received this message because)")
 _FOOTER_WORDS = re.compile(r"subscri|\blist|\bgroup", re.IGNORECASE)
+_PACKED_WITH_A_FOOTER = "multipart/mixed", "text/plain", ""
 _LONGEST_FOOTER = 700
 
 
@@ -36,7 +36,9 @@ def as_posted(excerpt: Excerpt) -> Excerpt:
     named = next(filter(None, (_NAME.search(fields.get(name, "")) for name in ("list-id", *LIST_HEADERS))), None)
     name = named[0].lower() if named else ""
     domain = found[0] if (found := _DOMAIN.search(name)) else "\n"
-    headers = [(LIST_NAME, name), *_authors_headers(excerpt.headers, domain)]
+    headers, parts = [(LIST_NAME, name), *_authors_headers(excerpt.headers, domain)], excerpt.parts
+    if len(parts) > 2 and (parts[0].type, parts[-1].type, parts[-1].filename) == _PACKED_WITH_A_FOOTER:
+        headers, parts = [header for header in headers if header[0] != "content-type"], parts[1:-1]
     kept = dict(headers)
     text, footer = _parted(excerpt.text, domain)
     return replace(
@@ -46,7 +48,7 @@ def as_posted(excerpt: Excerpt) -> Excerpt:
         text=text,
         whole_text=_parted(excerpt.whole_text, domain)[0],
         links=tuple([link for link in excerpt.links if link.url not in footer and domain not in link.domain]),
-        parts=tuple([part for part in excerpt.parts if part.filename]),
+        parts=parts,
     )
 
 
@@ -59,7 +61,8 @@ def _authors_headers(headers: Sequence[tuple[str, str]], domain: str) -> Iterato
             yield name, value
     hops = [_RECIPIENT.sub("", value) for name, value in headers if name == "received"]
     taken = max((place for place, hop in enumerate(hops) if domain in hop.lower()), default=-1)
-    if taken >= 0 and domain not in (source := hops[taken].partition(" by ")[0]).lower():
+    source = hops[taken].partition(" by ")[0] if taken >= 0 else ""
+    if source and not any(own in source.lower() for own in (domain, "localhost")):
         yield "received", source
     yield from (("received", hop) for hop in hops[taken + 1 :])
 

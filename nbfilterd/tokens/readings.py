@@ -16,7 +16,7 @@ from nbfilterd.tokens.lists import as_posted
 COVER_NOTE = 100
 """Characters. Where no more are in plain sight, the doubtful text is the message."""
 
-LONG_TEXT, GLIMPSE, GLIMPSED_LINKS = 2000, 250, 10
+LONG_TEXT, GLIMPSE, FIRST_LINE, GLIMPSED_LINKS = 2000, 250, 80, 10
 """Of a long text, so many characters are also read alone, with so many links: the rest may be padding."""
 
 _REPORT = re.compile(r"Content preview: (.{1,1000}?) (?:\[\.\.\.\] )?Content analysis details:")
@@ -67,17 +67,23 @@ def _plain_and_whole(excerpt: Excerpt) -> list[Reading]:
 def _readings(as_received: Excerpt) -> list[Reading]:
     excerpt = as_posted(as_received)
     found = _plain_and_whole(excerpt)
-    openings = {it.text[:GLIMPSE]: it.links for it in found[::-1] if len(it.text) > LONG_TEXT}
+    long = [it for it in found[::-1] if len(it.text) > LONG_TEXT]
+    openings = {it.text[:length]: it.links for it in long for length in (GLIMPSE, FIRST_LINE)}
     if len(found) > 1 and len(excerpt.whole_text) > LONG_TEXT:
-        links = excerpt.links[:GLIMPSED_LINKS] + excerpt.doubtful_links[-GLIMPSED_LINKS:]
+        links = _first_links(excerpt.links) + excerpt.doubtful_links[-GLIMPSED_LINKS:]
         found.append(Reading(Extent.ENDING, excerpt, excerpt.whole_text[-GLIMPSE:], links))
-    found += [Reading(Extent.OPENING, excerpt, text, links[:GLIMPSED_LINKS]) for text, links in openings.items()]
+    found += [Reading(Extent.OPENING, excerpt, text, _first_links(links)) for text, links in openings.items()]
     if len(excerpt.hidden) > min(PREVIEW_TEXT, len(excerpt.text)):
         text = f"{excerpt.text[:GLIMPSE]} {excerpt.hidden}"
         found.append(Reading(Extent.HIDDEN, excerpt, text, excerpt.links + excerpt.doubtful_links))
     if len(excerpt.text) < len(as_received.text) / 2:  # anybody can write a list's footer, with the pitch in it
         found.append(Reading(Extent.ENDING, excerpt, as_received.text, as_received.links))
     return found
+
+
+def _first_links(links: tuple[Link, ...]) -> tuple[Link, ...]:
+    anchors, images = ([link for link in links if link.is_image is kind] for kind in (False, True))
+    return (*anchors[:GLIMPSED_LINKS], *images[:GLIMPSED_LINKS])
 
 
 def _original(excerpt: Excerpt) -> Excerpt | None:

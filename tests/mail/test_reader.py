@@ -45,7 +45,6 @@ READABLE = {
     "broken type": HEAD + part(TEXT, "text"),
     "HTML labelled plain": HEAD + part(f"<html><p>{TEXT}</p></html>"),
     "charset only in the page": HEAD + part(f'<meta charset="macintosh">{TEXT}'.encode("mac-roman"), "text/html"),
-    "forwarded": HEAD + multipart("mixed", part(encoded(BASE64, "base64"), "message/rfc822")),
     "encoding with a comment": encoded(BASE64, "base64 (encoded)"),
     "soft break before a space": encoded(
         quopri.encodestring(TEXT.encode()).replace(b"Fri", b"Fri= \t\n"), "quoted-printable"
@@ -61,6 +60,11 @@ READABLE = {
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
 def test_text_is_read(case, line_end):
     assert read_excerpt(READABLE[case].replace(b"\n", line_end)).text == TEXT
+
+
+def test_a_forwarded_message_is_doubtful():
+    excerpt = read_excerpt(HEAD + multipart("mixed", part("Look"), part(encoded(BASE64, "base64"), "message/rfc822")))
+    assert (excerpt.text, excerpt.whole_text) == ("Look", f"Look Hello {TEXT}")
 
 
 def test_footer_after_base64_is_read():

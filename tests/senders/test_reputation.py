@@ -71,6 +71,12 @@ def test_one_spam_hides_neither_a_discussion_list_nor_a_friend(office):
     assert office.judge("friend@far.example", mail.ham()) == "ham score"
 
 
+def test_a_discussion_lists_good_name_moves_mail_only_until_the_list_is_learned(office):
+    for number in range(10):
+        office.correct("ham", "joe@far.example", mail.ham(number), None, TALK)
+        assert ("reputation" in office.judge("eve@evil.example", mail.spam(), None, TALK)) == (number < 9)
+
+
 def test_a_lists_name_cannot_be_borrowed(office):
     office.correct("ham", "a@shop.example", mail.unfamiliar(), "pass", NEWS)
     for proof in ("", results("dkim=pass header.d=evil.example")):

@@ -98,3 +98,8 @@ def test_a_list_does_not_launder_spam(engine):
     for number in range(60):
         engine.learn(posted(mail.ham(number)), Label.HAM)
     assert {engine.classify(posted(mail.spam(number))).verdict for number in range(10)} == {Verdict.SPAM}
+
+
+def test_a_saved_message_is_judged_whatever_stands_before_its_real_headers(site, engine, tmp_path):
+    (tmp_path / "padded.eml").write_bytes(b"X-Note: agenda minutes\n" * 15_000 + mail.spam())
+    assert site.run("classify", tmp_path / "padded.eml").stdout.startswith("spam")

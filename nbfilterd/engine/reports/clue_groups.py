@@ -44,7 +44,7 @@ _WORDING = {
     r"(.*)": r"“\1”",
 }
 
-_WORD = re.compile(r"[^\W\d_]{3}|[^\x00-\x7f]")
+_WORD = re.compile(r"[^\W\d_]{3}|[^\W\x00-\xff]|[^\x00-\u25ff]")  # Latin letters come in threes; emoji stand alone
 _PIECE_OF_CODE = re.compile(
     r"\d[a-z]+\d|[a-z]\d+[a-z]|^(?:3d|2e|20)[a-z]|^[0-9a-f]*\d[0-9a-f]*$|^([a-f])\1{5}$|_|\d+p[xt]$"
 )

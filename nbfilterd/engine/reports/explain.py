@@ -167,16 +167,18 @@ def _groups(weighed: _Weighed, spellings: Spellings) -> dict[ClueGroup, float]:
 
 
 def _parts(case: Case, weighed: _Weighed, spellings: Spellings, most: int | None) -> list[Contribution]:
-    def place(clue: Contribution) -> tuple[bool, float]:
+    def is_debris(clue: Contribution) -> bool:
         shares = (clue.spam or 0) / max(case.layers.spam, 1), (clue.ham or 0) / max(case.layers.ham, 1)
-        return not is_recognisable(clue.name, *shares), -abs(clue.weight)
+        return not is_recognisable(clue.name, *shares)
 
     clues = [
         Contribution(Kind.CLUE, spellings.clues[key], weight, int(spam), int(ham))
         for key, weight, spam, ham in zip(*(column.tolist() for column in weighed[:4]), strict=True)
         if weight
     ]
-    clues.sort(key=place)
+    clues.sort(key=lambda clue: (is_debris(clue), -abs(clue.weight)))
+    if most is not None and clues and not is_debris(clues[0]):
+        most = sum(not is_debris(clue) for clue in clues[:most])
     listed = [replace(clue, group=group_of(clue.name), text=in_plain_words(clue.name)) for clue in clues[:most]]
     weaker = [clue.weight for clue in clues[len(listed) :]]
     to_spam, to_ham = [weight for weight in weaker if weight > 0], [weight for weight in weaker if weight < 0]
