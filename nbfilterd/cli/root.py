@@ -32,6 +32,7 @@ COMMANDS = {
     "stats": ("stats", "Show a model's lessons and error rates."),
     "trace": ("trace", "Say where recent mail went, and why."),
     "waves": ("waves", "List the waves of spam that users have reported, or undo one."),
+    "compare": ("compare", "Compare with your present filter, after observe mode."),
     "settings": ("settings", "Show or change a user's settings."),
     "history": ("history", "List lessons."),
     "undo": ("history", "Take back recent lessons."),

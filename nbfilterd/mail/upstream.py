@@ -6,7 +6,9 @@ That filter removes forged copies of its fields. In case one is left, a field th
 import re
 from typing import NamedTuple
 
-from nbfilterd.mail.provenance import Provenance
+from nbfilterd.common.domain import Verdict
+from nbfilterd.mail.provenance import Provenance, read_provenance
+from nbfilterd.mail.raw import MAX_HEADER_BYTES, header_values, split, unwrap
 
 MAX_SYMBOLS = 60
 
@@ -17,6 +19,13 @@ _SAYS_SPAM = {
 }
 FIELDS = {"rspamd": tuple(_SAYS_SPAM), "spamassassin": ("x-spam-status", "x-spam-flag")}
 
+_BOGOSITY = {
+    b"spam": Verdict.SPAM,
+    b"yes": Verdict.SPAM,
+    b"unsure": Verdict.UNSURE,
+    b"ham": Verdict.HAM,
+    b"no": Verdict.HAM,
+}
 _RSPAMD_SYMBOL = re.compile(r"; ?([A-Z][A-Z0-9_]{1,59})\(")
 _TESTS = re.compile(r"\btests=\[?((?:[\w=.-]*+, ?|(?!))*+[\w=.-]*+)")
 
@@ -37,6 +46,15 @@ def opinion(provenance: Provenance, upstream: str | None) -> Opinion | None:
     heeded = [field for field in fields if not accusing or field in accusing or names.count(field[0]) == 1]
     symbols = next(filter(None, (_symbols(*field) for field in heeded)), [])
     return Opinion(bool(accusing), symbols[:MAX_SYMBOLS], any(name != "x-spam-flag" for name, _ in accusing or fields))
+
+
+def other_verdict(raw: bytes) -> Verdict | None:
+    """The worst that rspamd, SpamAssassin or bogofilter has written into the message. For comparing only."""
+    header = split(unwrap(raw[:MAX_HEADER_BYTES]))[0]
+    said = {_BOGOSITY.get(value.partition(b",")[0].lower()) for value in header_values(header, "X-Bogosity")}
+    for name, value in read_provenance(header).verdicts:
+        said.add(Verdict.SPAM if _SAYS_SPAM[name].match(value) else Verdict.HAM)
+    return next((verdict for verdict in (Verdict.SPAM, Verdict.UNSURE, Verdict.HAM) if verdict in said), None)
 
 
 def filter_seen(provenance: Provenance) -> str | None:

@@ -37,6 +37,8 @@ class Delivery(NamedTuple):
     sender: str
     sender_name: str
     envelope_sender: str
+    is_observed: bool = False
+    other_verdict: Verdict | None = None
 
 
 class Query(NamedTuple):
@@ -114,5 +116,6 @@ def _from(typed: str) -> list[ColumnElement[bool]]:
 
 
 def _delivery(row: Sequence[Any]) -> Delivery:
-    identity, user, seen_at, fate, verdict, reason, *rest = row
+    identity, user, seen_at, fate, verdict, reason, *rest, other = row
+    rest.append(other and Verdict(other))
     return Delivery(identity, user, seen_at, Fate(fate), Verdict(verdict), Reason(reason), *rest)

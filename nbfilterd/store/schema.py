@@ -217,6 +217,8 @@ deliveries = Table(
     Column("sender", Text, nullable=False),
     Column("sender_name", Text, nullable=False),  # without case or accents, for searches
     Column("envelope_sender", Text, nullable=False),
+    Column("is_observed", Boolean, nullable=False, server_default=false()),
+    Column("other_verdict", Text),  # in observe mode: what another filter had written into it
     Index("deliveries_by_time", "seen_at"),
 )
 

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nbfilterd.common.domain import SHARED, Envelope, Judgement
+from nbfilterd.common.domain import SHARED, Envelope, Judgement, Verdict
 from nbfilterd.common.searching import address_in, folded
 from nbfilterd.config import Config
 from nbfilterd.engine.core import Engine
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.fields import decode_value
 from nbfilterd.mail.raw import header_values
+from nbfilterd.mail.upstream import other_verdict
 from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.mailbox.folders import destination
 from nbfilterd.store import activity, clock, deliveries, reviews
@@ -28,6 +29,7 @@ class Summary(NamedTuple):
     identity: bytes
     message_id: str
     sender: str  # the From field
+    other_verdict: Verdict | None = None  # only in observe mode
     subject: str = ""  # this and the excerpt only for the review page
     packed_excerpt: bytes = b""
 
@@ -48,11 +50,12 @@ class Copy(NamedTuple):
 
 def summarise(raw: bytes, excerpt: Excerpt | None, config: Config) -> Summary:
     """Without an excerpt if the message could not be read."""
+    other = other_verdict(raw) if config.scoring.observe else None
     if excerpt is None:
         found = (b"".join(header_values(raw, name)[:1])[: 4 * MAX_FIELD_LENGTH] for name in ("Message-ID", "From"))
         message_id, sender = map(decode_value, found)
-        return Summary(lesson_identity(raw), bare_id(message_id), sender)
-    summary = Summary(lesson_identity(raw), bare_id(excerpt.header("message-id")), excerpt.header("from"))
+        return Summary(lesson_identity(raw), bare_id(message_id), sender, other)
+    summary = Summary(lesson_identity(raw), bare_id(excerpt.header("message-id")), excerpt.header("from"), other)
     if config.web and config.web.review:
         return summary._replace(subject=excerpt.header("subject")[:MAX_FIELD_LENGTH], packed_excerpt=excerpt.pack())
     return summary
@@ -131,6 +134,8 @@ def _delivery(copy: Copy, config: Config) -> Delivery:
         sender=storable(address_in(message.sender)),
         sender_name=storable(folded(message.sender.rpartition("<")[0].strip())),
         envelope_sender=storable(copy.envelope_sender.lower()),
+        is_observed=config.scoring.observe and not copy.is_filed,
+        other_verdict=message.other_verdict,
     )
 
 
