@@ -47,15 +47,17 @@ def folders(web, user):
 
 
 def test_one_copy_for_two_users_is_a_copy_for_each(web):
+    for part in ("cur", "new", "tmp"):
+        (web.mail / "bob/Maildir/.Junk" / part).mkdir(parents=True)
     send(web, raw := mail.spam(1), "ada", "bob", "hermit", kind=smtplib.SMTP)
     assert sorted((each["user"], each["verdict"], each["folder"]) for each in copies(web, raw, 2)) == [
         ("ada", "spam", "Spam"),
-        ("bob", "spam", "Spam"),
+        ("bob", "spam", "Junk"),
     ]
     ada = web.signed_in("ada")
     assert ada.listed() == web.signed_in("bob").listed() != []
     assert ada.answer(raw, "ham") == "Marked as not spam. It is in the inbox."
-    assert (folders(web, "ada"), folders(web, "bob")) == (["Maildir"], [".Spam"])
+    assert (folders(web, "ada"), folders(web, "bob")) == (["Maildir"], [".Junk"])
     assert (web.site.lessons("ada"), web.site.lessons("bob"), web.site.stats("bob")["verdicts"]["spam"]) == (
         (0, 1),
         (0, 0),

@@ -18,6 +18,7 @@ _NOT_PRINTABLE = re.compile(r"[^ -~]")
 class Reply(NamedTuple):
     code: int
     text: str
+    folder: str = ""  # that the message was written to, where we know
 
     @property
     def is_success(self) -> bool:

@@ -88,4 +88,4 @@ class Maildirs:
         if directory not in INBOX_DIRECTORIES and config.maildir:
             role = names.role_of_directory(directory, config.folders)
             filings.append(Filing.of(config.users.name(recipient.address), role.broad, raw))
-        return OK
+        return OK._replace(folder=names.folder_name(directory))

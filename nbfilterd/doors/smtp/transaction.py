@@ -61,8 +61,11 @@ class Transaction:
         except Exception as fault:  # those who have their copy still hear so
             metrics.ERRORS.labels(self._door).inc()
             log.error("delivery-failed", door=self._door, cause=log.cause(fault))
-        fates = (_FATES.get(reply.code // 100, Fate.DEFERRED) for reply in replies)
-        self._service.record(each._replace(fate=fate) for each, fate in zip(copies, fates, strict=False) if each)
+        self._service.record(
+            each._replace(fate=_FATES.get(reply.code // 100, Fate.DEFERRED), folder=reply.folder)
+            for each, reply in zip(copies, replies, strict=False)
+            if each
+        )
         return replies
 
     def end(self) -> None:

@@ -46,6 +46,7 @@ class Copy(NamedTuple):
     envelope_sender: str
     is_filed: bool  # by its verdict; else the verdict was only advice
     fate: Fate = Fate.DELIVERED
+    folder: str = ""  # if the door itself wrote it there
 
 
 def summarise(raw: bytes, excerpt: Excerpt | None, config: Config) -> Summary:
@@ -115,8 +116,8 @@ def _without_repeats(
 
 
 def _delivery(copy: Copy, config: Config) -> Delivery:
-    message, judgement, folder = copy.message, copy.judgement, ""
-    if copy.fate is Fate.DELIVERED:
+    message, judgement, folder = copy.message, copy.judgement, storable(copy.folder)
+    if copy.fate is Fate.DELIVERED and not folder:
         is_filed = copy.is_filed and judgement.is_judged
         folder = (judgement.folder or destination(judgement.verdict, config.folders)) if is_filed else "INBOX"
     return Delivery(
