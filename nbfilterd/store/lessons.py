@@ -26,7 +26,7 @@ class Lesson(NamedTuple):
     learned_at: float
     in_own: bool = False
     in_shared: bool = False
-    is_trusted: bool = False  # the administrator's or a trusted user's, so the shared model does not doubt it
+    is_trusted: bool = False  # the shared model does not doubt it, as with the administrator's
     is_contrary: bool = False  # the shared model was sure of the opposite
     first_rank: float | None = None  # the log odds that the shared model gave it just before
     own_coefficient: int | None = None

@@ -10,8 +10,8 @@ DOUBT = 0.3
 KNOWN_WELL = 2.5
 """Mail that already scores this far on its own side teaches little."""
 
-MOST_LOPSIDED, ENOUGH = 2, 5000
-"""So it is learned only while its kind has at most so many lessons for each of the other, and so many in all."""
+MOST_SURPLUS, ENOUGH = 200, 5000
+"""So it is learned only while its kind has at most so many more lessons than the other, and so many in all."""
 
 
 def is_worth_learning(session: Session, message: Prepared, label: Label, is_vouched_for: bool) -> bool:
@@ -28,4 +28,4 @@ def is_worth_learning(session: Session, message: Prepared, label: Label, is_vouc
     if judgement.is_judged and judgement.rank * label.sign < KNOWN_WELL:
         return True
     this, other = (layers.spam, layers.ham) if label is Label.SPAM else (layers.ham, layers.spam)
-    return this < max(config.folders.first_lessons, min(MOST_LOPSIDED * other + 200, ENOUGH))
+    return this < max(config.folders.first_lessons, min(other + MOST_SURPLUS, ENOUGH))

@@ -31,6 +31,9 @@ from nbfilterd.tokens.tokens import Tokens
 _SETTLED = {Label.SPAM: 2.8, Label.HAM: 1.4}
 """Log odds so far past the usual cutoffs that a message's near copies are past them too."""
 
+_SCARCE_SPAM = 150
+"""Until it has so many spam lessons, the shared model takes any report at its word that is not contrary."""
+
 
 class Taught(NamedTuple):
     """A change to a user's lessons, to be told of once it is committed. No label means a forgotten lesson."""
@@ -183,7 +186,8 @@ class Session:
         for identity, message in self._corrections.items():
             if (lesson := self._lessons[identity]) is None:
                 continue
-            is_heard = lesson.is_trusted or (self.config.users.share and not self.standing.is_at_odds)
+            is_trusted = self.user == SHARED or self.config.users.is_trusted(self.user)
+            is_heard = is_trusted or (self.config.users.share and not self.standing.is_at_odds)
             if lesson.label is Label.HAM or is_heard:
                 sender = identify(Excerpt.unpack(message.packed_excerpt), self.config)
                 if sketch := sketch_of(message.tokens_for(self.view.edition), sender.is_own):
@@ -202,8 +206,10 @@ class Session:
             lesson, is_heard = lesson._replace(is_trusted=True), True
         else:
             lesson = lesson._replace(is_contrary=is_contrary(before, lesson.label))
+            is_needed = lesson.label is Label.SPAM and self.view.shared.model.spam < _SCARCE_SPAM
+            lesson = lesson._replace(is_trusted=is_needed and not lesson.is_contrary)
             is_heard = self._is_heard(lesson)
-        is_repeat = self.is_taught_by_another(lesson.identity, lesson.label) and not lesson.is_trusted
+        is_repeat = self.is_taught_by_another(lesson.identity, lesson.label) and not users.is_trusted(self.user)
         lesson = self._put_in(lesson._replace(in_shared=is_heard and not is_repeat), tokens)
         if is_correction and is_heard:
             after, label = self._judge_by_site(tokens, is_current=True), lesson.label
