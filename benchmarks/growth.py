@@ -27,8 +27,10 @@ from benchmarks.measuring import (
     percentile,
     run,
     seconds,
+    tree,
     waits,
 )
+from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import DAY, Label, Origin
 from nbfilterd.engine.upkeep.expiry import expire
 from nbfilterd.mail.raw import unwrap
@@ -123,6 +125,11 @@ def shared(corpus, home):
             _time_to_see_lessons(site.engine(), home / "milter")
 
 
+def _in_bulk(corpus):
+    """The clients need the daemon's cores, so their packets are made beforehand, and sent together as by Postfix."""
+    return [b"".join(packets(re.sub(rb"\r?\n", b"\r\n", unwrap(raw)))) for _, raw in corpus]
+
+
 def _send_all(address, messages):
     with MilterClient(address) as client:
         for message in messages:
@@ -132,10 +139,8 @@ def _send_all(address, messages):
 
 def cores(corpus, home):
     """One worker against two, from 16 mail servers that keep their connections."""
-    # The clients need the same cores, so their packets are made beforehand, and sent in bulk as Postfix sends them.
     site, found = milter_site(home, corpus[::2]), {1: [], 2: []}
-    sent = [b"".join(packets(re.sub(rb"\r?\n", b"\r\n", unwrap(raw)))) for _, raw in corpus[1::2]]
-    messages = list(islice(cycle(sent), 6000))
+    messages = list(islice(cycle(_in_bulk(corpus[1::2])), 6000))
     for workers in [1, 2] * 3:
         site.configure(f'[milter]\nlisten = "unix:{home}/milter"\n[daemon]\nworkers = {workers}')
         with site.serving() as daemon, ThreadPoolExecutor(16) as clients:
@@ -177,13 +182,16 @@ def more_users(corpus, home):
 
 
 def endurance(corpus, home):
-    """200,000 messages through one daemon."""
-    site, stream = milter_site(home, corpus[::2]), cycle(raw for _, raw in corpus)
-    with site.serving() as daemon:
+    """200,000 messages through one daemon, from 16 clients that send ten on each connection."""
+    site, stream = milter_site(home, corpus[::2]), cycle(_in_bulk(corpus))
+    with site.serving() as daemon, ThreadPoolExecutor(16) as clients:
         for tenth in range(1, 11):
-            waits(home / "milter", islice(stream, 20_000))
+            list(clients.map(partial(_send_all, home / "milter"), batches(islice(stream, 20_000), 10)))
             pid = daemon.process.pid
-            print(f"{tenth * 20_000} messages: {memory_mb(pid):.1f} MB, {open_files(pid)} open files", flush=True)
+            print(
+                f"{tenth * 20_000} messages: {memory_mb(pid):.1f} MB, {open_files(pid)} open files, {len(tree(pid))} processes",
+                flush=True,
+            )
 
 
 def stream(corpus, home):
