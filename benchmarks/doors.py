@@ -46,11 +46,11 @@ class Sink(socketserver.BaseRequestHandler):
         unread, recipients, is_lmtp, is_in_data = b"", 0, False, False
         while piece := self.request.recv(1 << 20):
             unread, replies = unread + piece, []
-            if is_in_data and not unread.endswith(b"\r\n.\r\n"):
+            if is_in_data and (end := unread.find(b"\r\n.\r\n")) < 0:
                 unread = unread[-5:]
                 continue
             if is_in_data:
-                unread, replies, is_in_data = b"", [b"250 OK"] * (recipients if is_lmtp else 1), False
+                unread, replies, is_in_data = unread[end + 5 :], [b"250 OK"] * (recipients if is_lmtp else 1), False
                 self.server.copies.append(recipients)
             *lines, unread = unread.split(b"\r\n")
             for verb in [line[:4] for line in lines]:

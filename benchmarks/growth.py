@@ -188,10 +188,8 @@ def endurance(corpus, home):
         for tenth in range(1, 11):
             list(clients.map(partial(_send_all, home / "milter"), batches(islice(stream, 20_000), 10)))
             pid = daemon.process.pid
-            print(
-                f"{tenth * 20_000} messages: {memory_mb(pid):.1f} MB, {open_files(pid)} open files, {len(tree(pid))} processes",
-                flush=True,
-            )
+            sizes = f"{memory_mb(pid):.1f} MB, {open_files(pid)} open files, {len(tree(pid))} processes"
+            print(f"{tenth * 20_000} messages: {sizes}", flush=True)
 
 
 def stream(corpus, home):

@@ -103,6 +103,8 @@ class _Master:
     def reload_when_asked(self, load_config: Callable[[], Config]) -> None:
         while signal.SIGHUP not in self._signals:
             self._tend()
+            while self._faults:  # of a process that replaces another
+                log.error("start-failed", cause=self._faults.pop(), effect="mend it, and reload")
         self._signals.discard(signal.SIGHUP)
         try:
             self._reload(load_config())

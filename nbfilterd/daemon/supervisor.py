@@ -20,6 +20,7 @@ from nbfilterd.daemon.health import trouble
 from nbfilterd.daemon.processes.board import Board
 from nbfilterd.daemon.processes.child import ChildProcess
 from nbfilterd.daemon.processes.link import Link
+from nbfilterd.daemon.processes.wire import ProcessError
 from nbfilterd.daemon.refiling import Refiler
 from nbfilterd.daemon.service import DaemonService
 from nbfilterd.daemon.worker import Report
@@ -85,9 +86,10 @@ class Supervisor(ChildProcess):
     async def start(self) -> None:
         try:
             await upkeep.prepare_store(self._service)
-        except StoreUnavailable:  # mail must flow all the same
+        except (StoreUnavailable, ProcessError):  # mail must flow all the same
             self._prepare_store_later()
-        self._chores += map(self.begin, upkeep.chores(self._service, self._service.journal, self._service.refiler))
+        finally:
+            self._chores += map(self.begin, upkeep.chores(self._service, self._service.journal, self._service.refiler))
 
     async def configure(self, config: Config, doors: Sequence[str], listeners: dict[str, socket.socket]) -> None:
         old = self._service.config

@@ -182,3 +182,14 @@ def test_a_reload_keeps_the_connections_of_a_door_that_has_not_changed(site):
         daemon.wait_for_log("reloaded")
         assert list(inserted(client.send(raw))) == ["X-Nbfilterd"]
         assert moved.ask(raw) == ("spam", "observe")
+
+
+def test_it_starts_although_the_helper_that_prepares_the_store_dies(site):
+    door = Door(site.train())
+    (site.home / "sitecustomize.py").write_text(
+        "import os\nfrom nbfilterd.engine.upkeep import rebuild\n"
+        "def prepare(engine, mapper): os._exit(1)\nrebuild.prepare = prepare"
+    )
+    with site.serving({"PYTHONPATH": str(site.home)}) as daemon:
+        assert door.ask(mail.spam()) == SPAM
+        daemon.wait_for_log('store-not-ready cause="the helper died"')

@@ -56,6 +56,7 @@ class Traffic:
         self.home, self.box, self.smtp_port = home, box, smtp_port
         self.accepted = {door: [] for door in ("lmtp", "smtp", "imap", "milter", "spamd")}
         self.rescued, self.dragged = [], []
+        self.is_next_large = False
         self.is_over = threading.Event()
         self._numbers = itertools.count(10_000)
         self.maildir = home / "mail/dee/Maildir"
@@ -71,7 +72,8 @@ class Traffic:
         number = next(self._numbers)
         chance = random.Random(number)
         raw = chance.choice([mail.spam, mail.ham])(number).replace(b"\n", b"\r\n")
-        return raw + LARGE_BODY * (chance.random() < 0.02) + b".\r\n\xff\r\n"
+        is_large, self.is_next_large = self.is_next_large, False
+        return raw + LARGE_BODY * is_large + b".\r\n\xff\r\n"
 
     def lmtp(self):
         with suppress(OSError), closing(smtplib.LMTP(str(self.home / "lmtp"), local_hostname="client.test")) as client:
@@ -149,7 +151,7 @@ def test_no_kill_loses_alters_or_doubles_mail():
         with ThreadPoolExecutor(len(steps)) as actors:
             running = [actors.submit(traffic.repeat, step) for step in steps]
             try:
-                with closing(Victims(site, home)) as victims:
+                with closing(Victims(site, home, traffic)) as victims:
                     for kind in [*KINDS, *chance.choices(KINDS, WEIGHTS, k=KILLS - len(KINDS))]:
                         if chance.random() < 0.8:  # else it may come while the last victim's successor starts
                             wait_until(lambda before=traffic.total(): traffic.total() > before, 90)  # noqa: B008
@@ -179,8 +181,8 @@ def test_no_kill_loses_alters_or_doubles_mail():
 class Victims:
     """A daemon and a trainer, each started again whenever it is killed."""
 
-    def __init__(self, site, home):
-        self._site, self._home = site, home
+    def __init__(self, site, home, traffic):
+        self._site, self._home, self._traffic = site, home, traffic
         self.killed, self.batches = Counter(), set()
         self._daemon, self._trainer = Daemon(site), None
 
@@ -205,9 +207,11 @@ class Victims:
         self._daemon.kill()
 
     def _kill_one(self, kind, chance):
+        assert self._daemon.process.poll() is None, self._daemon.log()
         with suppress(IndexError, ProcessLookupError):
             os.kill(chance.choice(self._daemon.processes(kind)), signal.SIGKILL)
             return True
+        self._traffic.is_next_large = kind == "helper"
         return False
 
     def _start_daemon(self):
