@@ -94,6 +94,8 @@ def _describe(found: Explanation) -> Iterator[str]:
     yield f"Robinson: I = {found.robinson:.4f}, H = {found.h:.4g}, S = {found.s:.4g}"
     yield f"SVM margin: {found.margin:+.3f}"
     yield f"lessons: {found.spam_lessons} spam, {found.ham_lessons} ham"
+    if found.sender:
+        yield f"sender: {printable(found.sender)} (proof: {found.proof})"
     if found.reading in _READINGS:
         yield f"read: {_READINGS[found.reading]}"
     if found.groups:

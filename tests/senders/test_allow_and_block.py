@@ -43,7 +43,9 @@ def test_rules_and_the_test_string_need_no_training(site):
     assert site.classify(mail.message(sender="eve@evil.example"))["reason"] == "blocked"
     stamped = site.run("filter", input=mail.message(body=f"A test:\n{GTUBE}\n")).stdout
     assert "reason=gtube\nX-Spam-Flag: YES" in stamped
-    assert "the sender is allowed" in site.run("explain", input=mail.message()).stdout
+    explained = site.run("explain", input=mail.message()).stdout
+    assert "the sender is allowed" in explained
+    assert "sender: someone@example.test (proof: unknown)" in explained
 
 
 @pytest.mark.parametrize(("recipients", "reason"), [("ada bob", "blocked"), ("ada cy", "score"), ("ada di", "allowed")])

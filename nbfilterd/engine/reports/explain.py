@@ -21,6 +21,7 @@ from nbfilterd.scoring import combined, robinson, svm
 from nbfilterd.scoring.case import Case
 from nbfilterd.scoring.clues import Floats
 from nbfilterd.scoring.textbook import naive_bayes
+from nbfilterd.senders.sender import Proof
 from nbfilterd.tokens.readings import Extent
 from nbfilterd.tokens.tokens import Spellings
 
@@ -64,6 +65,8 @@ class Explanation(Struct, frozen=True):
     parts: list[Contribution]  # the strongest clues that a person would recognise, then other clues, then the sums
     groups: dict[ClueGroup, float] = {}  # the weight of all of each group's tokens, listed or not; strongest first
     reading: Extent = Extent.PLAIN  # how much of the message the score is of
+    sender: str = ""
+    proof: Proof = Proof.UNKNOWN
 
 
 def explain(
@@ -138,6 +141,8 @@ def _figures(judged: Judged) -> Explanation:
         ham_lessons=case.layers.ham,
         parts=[],
         reading=facts.extent,
+        sender=facts.sender.address,
+        proof=facts.sender.proof,
     )
 
 
