@@ -139,7 +139,8 @@ def _finder(address: str, config: Config, dovecot: Dovecot | None) -> Finder | N
             with suppress(NbfilterdError):
                 dovecot.look_up(login)
                 return partial(_ask_dovecot, dovecot, login, config.folders)
-    return next((partial(_ask_imap, account, config.folders) for account in imap.accounts_of(config, user)), None)
+    accounts = imap.accounts_by_user(config).get(user)
+    return partial(_ask_imap, accounts[0], config.folders) if accounts else None
 
 
 class _MaildirFinder:

@@ -8,14 +8,10 @@ import threading
 import time
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import NoReturn
 
-from nbfilterd.common.domain import SHARED, NbfilterdError, StoreUnavailable
-from nbfilterd.config import Config
-from nbfilterd.config.doors import Relay
-from nbfilterd.config.maildir_path import MaildirPath
-from nbfilterd.daemon.doors import doors_of
+from nbfilterd.common.domain import NbfilterdError, StoreUnavailable
+from nbfilterd.daemon.mailboxes import Mailboxes
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.deliveries import moves
 from nbfilterd.engine.placements.lease import LeaseLost
@@ -33,8 +29,8 @@ class Refiler:
         self._engine = engine
         self._busy: set[str] = set()
         self._news = asyncio.Event()
-        self._known: dict[str, list[moves.Opener]] = {}
-        self._config, self._forget_at = engine.config, 0.0
+        self._listing, self._forget_at = Mailboxes(engine), 0.0
+        self._unreachable: set[str] = set()
 
     def wake(self) -> None:
         """Look for requests now. Those of other processes are found within a second."""
@@ -67,16 +63,17 @@ class Refiler:
                 threading.Thread(target=self._work, args=(user, mailboxes, loop), name="refiling", daemon=True).start()
 
     def _mailboxes_of(self, user: str, is_urgent: bool) -> list[moves.Opener]:
-        """Remembered for a moment, as finding them can take a listing of every user."""
-        if time.monotonic() > self._forget_at or self._config is not self._engine.config:
-            self._known, self._config, self._forget_at = {}, self._engine.config, time.monotonic() + _MEMORY_SECONDS
-        known = self._known
-        if user not in known or (is_urgent and not known[user]):
-            try:
-                known[user] = mailboxes_of(self._engine, user)
-            except NbfilterdError as fault:
-                return [partial(_fail, fault)]
-        return known[user]
+        """The site's listing is kept for a moment, but not for a user who is missing from it and may be new."""
+        if time.monotonic() > self._forget_at or self._listing.config is not self._engine.config:
+            self._listing, self._forget_at = Mailboxes(self._engine), time.monotonic() + _MEMORY_SECONDS
+            self._unreachable.clear()
+        try:
+            if not self._listing.of(user) and (is_urgent or user not in self._unreachable):
+                self._listing = Mailboxes(self._engine)
+                self._unreachable.add(user)
+            return self._listing.of(user)
+        except NbfilterdError as fault:
+            return [partial(_fail, fault)]
 
     def _work(self, user: str, mailboxes: list[moves.Opener], loop: asyncio.AbstractEventLoop) -> None:
         try:
@@ -91,36 +88,3 @@ class Refiler:
 
 def _fail(fault: NbfilterdError) -> NoReturn:
     raise fault
-
-
-def mailboxes_of(engine: Engine, user: str) -> list[moves.Opener]:
-    """Each door is imported only if it is needed, as it costs memory."""
-    config = engine.config
-    found: list[moves.Opener] = []
-    if config.scoring.observe or config.users.is_opted_out(user):
-        return found
-    if config.imap or config.imap_master:
-        from nbfilterd.doors.imap import accounts_of
-        from nbfilterd.doors.imap import refiling as imap
-
-        found += [partial(imap.opened, engine, each) for each in accounts_of(config, user)]
-    if maildirs := _maildirs(config, user):
-        from nbfilterd.doors.maildir import refiling as maildir
-
-        found += [partial(maildir.opened, each, config.folders, maildirs[each]) for each in sorted(maildirs)]
-    return found
-
-
-def _maildirs(config: Config, user: str) -> dict[Path, MaildirPath]:
-    """Those that are delivered to or watched, each with the path that names it."""
-    owners = {config.maildir.watch: user} if config.maildir else {}
-    for relay in (part.settings for part in doors_of(config).values()):
-        if isinstance(relay, Relay) and isinstance(relay.destination, MaildirPath):
-            address = user if "{domain}" in relay.deliver else user.rpartition("@")[0] or user
-            owners[relay.deliver.removeprefix("maildir:")] = config.users.name(address)
-    return {
-        maildir: MaildirPath("watch", path)
-        for path, owner in owners.items()
-        for address, maildir in MaildirPath("watch", path).existing()
-        if config.users.name(address) == (owner if "{local}" in path else SHARED)
-    }

@@ -34,8 +34,9 @@ def chores(service: ReviewService, journal: Journal, refiler: Refiler) -> list[C
         every(WRITE_SECONDS, partial(journal.write, service.engine)),
         every(WRITE_SECONDS, partial(trim_records, Trimmer(service.engine)), first_after=0),
         refiler.run(),
-        every(second_look.WAVE_SECONDS, sweeper.pull_waves),
-        every(second_look.UNSURE_SECONDS, sweeper.settle_unsure),
+        every(second_look.WAVE_POLL_SECONDS, sweeper.pull_fresh_copies),
+        every(second_look.WAVE_POLL_SECONDS, sweeper.pull_other_copies),
+        every(second_look.UNSURE_POLL_SECONDS, sweeper.settle_unsure),
         every(_MEASURE_SECONDS, partial(measure_store, service.engine), first_after=0),
         every(_EXPIRE_SECONDS, partial(expire_lessons, service), _FIRST_EXPIRY_SECONDS),
     ]

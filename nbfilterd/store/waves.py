@@ -79,5 +79,10 @@ def pulled_copies(connection: Connection) -> list[Pulled]:
     return [Pulled(*row) for row in connection.execute(select(*[pulled.c[name] for name in Pulled._fields]))]
 
 
-def release(connection: Connection, wave: str) -> None:
-    connection.execute(delete(pulled).where(pulled.c.wave == wave))
+def with_pulled_copies(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(pulled.c.wave).distinct()))
+
+
+def release(connection: Connection, wave: str) -> list[Pulled]:
+    theirs = delete(pulled).where(pulled.c.wave == wave).returning(*[pulled.c[name] for name in Pulled._fields])
+    return [Pulled(*row) for row in connection.execute(theirs)]

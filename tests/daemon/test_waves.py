@@ -1,12 +1,18 @@
 """Waves, and a second look at Unsure mail, with the real daemon over Maildirs and over Dovecot."""
 
 import json
+import os
 import random
 import smtplib
+import time
 
 import pytest
 
-from nbfilterd.common.domain import Label, Origin
+from nbfilterd.common.domain import DAY, Label, Origin
+from nbfilterd.config.maildir_path import MaildirPath
+from nbfilterd.daemon.mailboxes import Mailboxes
+from nbfilterd.engine.deliveries.second_look import SecondLook
+from nbfilterd.engine.judging import pipeline
 from nbfilterd.engine.reports.waves import current_waves
 from nbfilterd.engine.upkeep.rebuild import check
 from tests.support import mail
@@ -111,6 +117,7 @@ def test_unread_copies_are_pulled_and_put_back(site):
             office.deliver(user, phish(user))
         office.deliver("eve", mail.ham())
         pulled = office.files("dan")[0].read_bytes()
+        os.utime(office.files("dan")[0], (time.time() - 2 * DAY,) * 2)
         daemon.wait_for_log(" verdict ", 7)
         wait_until(lambda: len(site.run("trace", "--json").stdout.splitlines()) == 7)
         office.move("reader", "", "S")
@@ -128,6 +135,21 @@ def test_unread_copies_are_pulled_and_put_back(site):
         wait_until(lambda: [office.places(user) for user in ("dan", "eve")] == [["INBOX"], ["INBOX", "INBOX"]])
     assert site.lessons("dan") == site.lessons("eve") == (0, 0)
     assert current_waves(site.engine()) == []
+
+
+def test_a_sweep_lists_the_site_once_and_judges_only_what_is_like_a_wave(site, monkeypatch):
+    office = Office(site, users := ("dan", "eve", "fay"))
+    for user in users:
+        for number, raw in enumerate((phish(user), mail.ham(0), mail.ham(1))):
+            (office.root / user / "new" / f"{number}.host").write_bytes(raw)
+    report(engine := site.train().engine(), *REPORTERS)
+    listed, verified, existing = [], [], MaildirPath.existing
+    monkeypatch.setattr(MaildirPath, "existing", lambda path: listed.append(path) or existing(path))
+    monkeypatch.setattr(pipeline, "verified", lambda mails, _: verified.extend(mails) or mails)
+    look, mailboxes = SecondLook(engine), Mailboxes(engine)
+    assert look.waves()
+    assert all(look.pull_waves(DAY, user, mailboxes.of(user)) for user in users)
+    assert (len(listed), len(verified)) == (1, 3)
 
 
 def test_unread_mail_in_unsure_is_judged_again_once_the_model_knows_better(site):

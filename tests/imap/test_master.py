@@ -93,7 +93,7 @@ def test_a_users_mail_is_moved_on_request(server, trained, boxes):
     engine = trained.engine()
     assert not refile(engine, ada.user, spam(), Role.SPAM)
     assert ada.where(spam()) == ["Junk"]
-    assert imap.accounts_of(engine.config, "stranger") == []
+    assert "stranger" not in imap.accounts_by_user(engine.config)
 
 
 def test_dovecot_lists_its_users(server, trained, boxes):

@@ -12,13 +12,13 @@ from nbfilterd.config.mailboxes import Folders, ImapAccount, ImapMaster
 from nbfilterd.doors.imap.client import ImapMessage
 from nbfilterd.doors.imap.connect import check_settings, clear_errors, connected
 from nbfilterd.doors.imap.layout import INBOX, Layout, decoded
-from nbfilterd.doors.imap.master.users import accounts_of, list_logins
+from nbfilterd.doors.imap.master.users import accounts_by_user, list_logins
 from nbfilterd.doors.imap.master.watcher import MasterWatcher
 from nbfilterd.doors.imap.runner import AccountThread
 from nbfilterd.doors.imap.state import Shutdown
 from nbfilterd.engine.service import Service
 
-__all__ = ["accounts_of", "check", "check_master", "locate", "newest_in_inbox", "serve", "serve_master"]
+__all__ = ["accounts_by_user", "check", "check_master", "locate", "newest_in_inbox", "serve", "serve_master"]
 
 _START_SECONDS = 3
 """The daemon is ready once every account has been looked at, or has had this long to."""

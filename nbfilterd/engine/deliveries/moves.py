@@ -203,9 +203,8 @@ def _sought(engine: Engine, user: str, mailbox: str, identities: list[bytes]) ->
 
 def _is_touched(copy: Located, last: Placement | None, request: MoveRequest) -> bool:
     is_filed_away = request.back_to is None and copy.seen.role not in (Role.INBOX, Role.UNSURE)
-    return (
-        copy.seen.is_read or copy.seen.is_flagged or is_filed_away or (last is not None and last.placer is Placer.USER)
-    )
+    is_placed = last is not None and last.placer in (Placer.USER, Placer.HELD)
+    return copy.seen.is_read or copy.seen.is_flagged or is_filed_away or is_placed
 
 
 def _target(mailbox: Mailbox, request: MoveRequest, copy: Located, trail: Trail) -> Folder | None:

@@ -3,6 +3,7 @@
 import math
 import socket
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -29,12 +30,15 @@ class Listing(NamedTuple):
 _listings: dict[ImapMaster, Listing] = {}
 
 
-def accounts_of(config: Config, user: str) -> list[ImapAccount]:
-    """The user's [[imap]] accounts or else, with [imap_master], their mailboxes on that server."""
-    own, master = [account for account in config.imap if config.users.name(account.name) == user], config.imap_master
-    if own or master is None:
-        return own
-    return [master.account(login) for login, owner in watched(config, master).items() if owner == user]
+def accounts_by_user(config: Config) -> dict[str, list[ImapAccount]]:
+    """Each user's [[imap]] accounts or else, with [imap_master], their mailboxes on that server."""
+    found = defaultdict(list)
+    for account in config.imap:
+        found[config.users.name(account.name)].append(account)
+    if master := config.imap_master:
+        for login, user in watched(config, master).items():
+            found[user].append(master.account(login))
+    return dict(found)
 
 
 def watched(config: Config, settings: ImapMaster) -> dict[str, str]:
