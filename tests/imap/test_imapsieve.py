@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from nbfilterd.common.batches import batches
 from tests.support.daemon import Site
 from tests.support.mail import ham, spam
 from tests.support.mailbox import Mailbox
@@ -109,6 +110,18 @@ def test_keywords_teach(box, junk, not_junk):
     assert labels(box, **mail) == {"marked": "spam", "cleared": "ham", "read": "ham"}
     box.flag(ham(0), "INBOX", add=[r"\Seen", not_junk], remove=[junk])
     assert labels(box, **mail)["marked"] == "ham"
+
+
+def test_a_mass_move_is_held_although_it_is_reported_one_by_one(box):
+    box.append("INBOX", *map(ham, range(104)))
+    box.client.create_folder("Spam")
+    for source, target in (("INBOX", "Spam"), ("Spam", "INBOX")):
+        box.client.select_folder(source)
+        for uids in batches(box.client.search(), 10):
+            box.client.move(uids, target)
+        assert labels(box) == {}
+    box.move(ham(0), "INBOX", "Spam")
+    assert labels(box, it=ham(0)) == {"it": "spam"}
 
 
 def test_our_own_imap_doors_move_teaches_nothing(box, served):

@@ -61,12 +61,12 @@ def test_mail_that_the_model_knows_well_stops_being_learned(site, monkeypatch):
     assert box.look() == {identity(unfamiliar()): "ham inferred"}
 
 
-@pytest.mark.parametrize("first_part", [0, 8])
-def test_a_mass_move_into_junk_is_held_and_moving_it_back_cancels_it(site, caplog, first_part):
-    site.configure("[folders]\nfirst_lessons = 20")
+@pytest.mark.parametrize(("first_part", "users"), [(0, ""), (8, ""), (70, "share = false"), (70, "trusted = ['ada']")])
+def test_a_mass_move_into_junk_is_held_and_moving_it_back_cancels_it(site, caplog, first_part, users):
+    site.configure(f"[folders]\nfirst_lessons = 20\n[users]\n{users}")
     box = Box(site.train())
     paths = [box.put("", ham(number), "S") for number in range(150)]
-    lessons, counts = box.look(), models.counts(box.engine)
+    lessons, counts, own = box.look(), models.counts(box.engine), models.counts(box.engine, "ada")
     moved = []
     for part in (paths[:first_part], paths[first_part:140], paths[140:]):
         moved += [box.move(path, ".Junk", "S") for path in part]
@@ -76,7 +76,8 @@ def test_a_mass_move_into_junk_is_held_and_moving_it_back_cancels_it(site, caplo
     for path in moved:
         box.move(path, "", "S")
     assert (box.look(), models.counts(box.engine)) == (lessons, counts)
-    assert models.counts(box.engine, "ada")[:2] == (0, 0)
+    assert models.counts(box.engine, "ada") == own
+    assert own[:2] == (0, 20 if "share" in users else 0)
     assert check(box.engine) == []
 
 
@@ -86,3 +87,16 @@ def test_clearing_out_much_real_spam_is_learned(box):
     for path in paths:
         box.move(path, ".Junk")
     assert list(box.look().values()) == ["spam correction"] * 120
+
+
+def test_a_slip_just_after_day_one_leaves_that_days_lessons(site):
+    box = Box(site.train())
+    for raw in (*map(spam, range(5)), ham(900), *map(spam, range(5, 10))):
+        box.put(".Junk", raw)
+    for number in range(10):
+        box.put("", ham(number), "S")
+    paths = [box.put("", ham(number)) for number in range(10, 120)]
+    lessons = box.look()
+    for path in paths:
+        box.move(path, ".Junk")
+    assert box.look() == lessons

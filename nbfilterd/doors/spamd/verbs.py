@@ -12,7 +12,7 @@ from nbfilterd.config.scoring import Scoring
 from nbfilterd.doors.spamd.codec import PONG, ExitCode, Refusal, Request, response
 from nbfilterd.doors.spool import joined, take_turn
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.placements.reported import is_correction
+from nbfilterd.engine.placements.reported import Told, is_correction
 from nbfilterd.engine.service import Service
 from nbfilterd.mail import stamp
 
@@ -20,7 +20,8 @@ THRESHOLD = 5.0
 
 _BLANK_LINE = re.compile(rb"(?m)^\r?\n")
 _SEARCHED_BYTES = 256 * 1024
-_MAYBE = b"X-Nbfilterd-Lesson: maybe\r\n"  # put in front of a message by the IMAPSieve recipe, as spamc adds no fields
+_PREFIXES = {b"X-Nbfilterd-Lesson: moved\r\n": Told.MOVED, b"X-Nbfilterd-Lesson: maybe\r\n": Told.MAYBE_MOVED}
+"""Put in front of a message by the IMAPSieve recipe, as spamc adds no fields."""
 
 
 async def answer(request: Request, raw: bytes, settings: Spamd, service: Service) -> list[bytes]:
@@ -96,8 +97,9 @@ def _forget(user: str, engine: Engine, raw: bytes) -> list[str]:
     return ["DidRemove: local"] if engine.forget(raw, user) is Outcome.FORGOTTEN else []
 
 
-def _learn(user: str, label: Label, engine: Engine, told: bytes) -> list[str]:
-    raw, is_certain = told.removeprefix(_MAYBE), not told.startswith(_MAYBE)
-    if not is_correction(engine, user, raw, label, is_certain):
+def _learn(user: str, label: Label, engine: Engine, sent: bytes) -> list[str]:
+    prefix = next(filter(sent.startswith, _PREFIXES), b"")
+    raw = sent.removeprefix(prefix)
+    if not is_correction(engine, user, raw, label, _PREFIXES.get(prefix, Told.LESSON)):
         return []
     return ["DidSet: local"] if engine.learn(raw, label, user) in (Outcome.LEARNED, Outcome.RELABELLED) else []

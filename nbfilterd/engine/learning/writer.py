@@ -9,7 +9,7 @@ from nbfilterd.common.domain import SHARED
 from nbfilterd.engine.models.cache import UserModels
 from nbfilterd.engine.models.loading import LoadedModel
 from nbfilterd.model.learner import Learner
-from nbfilterd.model.model import Change, Layers
+from nbfilterd.model.model import Change, Layers, Model
 from nbfilterd.model.trainer import WINDOW, Example
 from nbfilterd.store import changes, lessons
 from nbfilterd.store.lessons import Lesson, LessonKey
@@ -17,7 +17,7 @@ from nbfilterd.tokens.tokens import Tokens
 
 
 class ModelWriter:
-    """`name` is the shared model's, or that of the user whose `models` these are. The connection holds its lock."""
+    """`name` is the shared model's, or that of the user whose `models` these are. To `log`, hold its lock."""
 
     def __init__(self, connection: Connection, name: str, models: UserModels) -> None:
         self.name, self._connection, self._edition = name, connection, models.edition
@@ -43,6 +43,10 @@ class ModelWriter:
     def preview(self) -> Layers:
         """The shared model as it would be now."""
         return self._learner.preview() if self.is_changed else self._layers
+
+    def model(self) -> Model:
+        """As it would be now. Slower than `preview`, and for any model."""
+        return self._before.model.plus(self._learner.change()) if self.is_changed else self._before.model
 
     def coefficients(self) -> Iterator[tuple[Lesson, int | None]]:
         """Of the lessons that were added or may have been stepped."""

@@ -1,23 +1,41 @@
 """Moves that a mail server reports as they happen, through the IMAPSieve recipe: which of them are corrections."""
 
+from enum import Enum, auto
+
 from nbfilterd.common.domain import Label, Verdict
 from nbfilterd.engine.core import Engine
+from nbfilterd.engine.placements.mass_moves import ANY_DELIVERY, ROLES, hold_if_mass_move
 from nbfilterd.engine.placements.tracker import is_being_filed
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.mail.wrappers import lesson_identity
-from nbfilterd.store import lessons
+from nbfilterd.store import lessons, placements
+from nbfilterd.store.placements import Key, Placement, Placer
 
 
-def is_correction(engine: Engine, user: str, raw: bytes, label: Label, is_certain: bool) -> bool:
-    """Unless `is_certain`, the server did not see where the message came from, as when a client moves it by APPEND.
+class Told(Enum):
+    """What the client that reports a lesson knows of it."""
 
-    It is then taken to come from where its lesson, or else its stamp, would have it.
-    """
+    LESSON = auto()  # somebody asks for it, as with `spamc -L`
+    MOVED = auto()
+    MAYBE_MOVED = auto()  # the server did not see where the message came from, as when a client moves it by APPEND
+
+
+def is_correction(engine: Engine, user: str, raw: bytes, label: Label, told: Told) -> bool:
+    """Part of a mass move is none, and is recorded as held."""
     if label is Label.SPAM and is_being_filed(engine, user, raw):  # the server also reports our own IMAP door's moves
         return False
-    if is_certain:
+    if told is Told.LESSON:
         return True
+    key = Key(lesson_identity(raw), ANY_DELIVERY)
+    moved = {key: Placement(ROLES[label])}
     with engine.store.reading() as connection:
-        lesson = lessons.find(connection, user, [key := lesson_identity(raw)]).get(key)
+        lesson = lessons.find(connection, user, [key.identity]).get(key.identity)
+        placed = placements.find(connection, user, [key.identity])
+    if any(last.placer is Placer.HELD and last.role is ROLES[label.other] for last in placed.values()):
+        with engine.store.writing() as connection:  # it is being moved back
+            placements.save(connection, user, moved)
+        return False
     before = Verdict(lesson.label) if lesson else stamped_verdict(raw) or Verdict.HAM
-    return before is not Verdict(label)
+    if told is Told.MAYBE_MOVED and before is Verdict(label):
+        return False
+    return not hold_if_mass_move(engine, user, label, moved, lambda: [engine.prepare(raw)])

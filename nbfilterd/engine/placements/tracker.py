@@ -160,12 +160,13 @@ class MoveTracker(Generic[Handle]):
                 and decision.lesson != KEPT
                 and decision.lesson.label is label
             ]
-            sample = [seen for seen, _ in moved[:: max(len(moved) // mass_moves.SAMPLE, 1)]]
-            if moved and mass_moves.is_mass_move(
-                self._engine, self._user, label, len(moved), partial(self._prepared, sample)
-            ):
-                mass_moves.hold(self._engine, self._user, label, {seen.key: placement for seen, placement in moved})
-                yield from (seen.key for seen, _ in moved)
+            placed = {seen.key: placement for seen, placement in moved}
+            sample = partial(self._sample, [seen for seen, _ in moved])
+            if placed and mass_moves.hold_if_mass_move(self._engine, self._user, label, placed, sample):
+                yield from placed
+
+    def _sample(self, sightings: list[Sighting[Handle]]) -> Iterable[Prepared]:
+        return self._prepared(sightings[:: max(len(sightings) // mass_moves.SAMPLE, 1)]).values()
 
     def _prepared(self, sightings: list[Sighting[Handle]]) -> dict[Handle, Prepared]:
         prepared = {}
