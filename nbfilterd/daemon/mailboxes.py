@@ -35,7 +35,7 @@ class Mailboxes:
         return found
 
     def _maildirs_of(self, user: str) -> dict[Path, MaildirPath]:
-        found = {}
+        found: dict[Path, MaildirPath] = {}
         for path, ignores_domain, by_owner in self._maildirs:
             owner = self.config.users.name(user.rpartition("@")[0] or user) if ignores_domain else user
             found |= dict.fromkeys(by_owner.get(owner if path.is_per_user else SHARED, ()), path)
