@@ -19,7 +19,6 @@ from nbfilterd.engine.models.cache import ModelCache, UserModels
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.mail.wrappers import lesson_identity
-from nbfilterd.model.model import Layers
 from nbfilterd.store import Store, lessons, retention
 
 MAX_VERIFIED_LESSONS = 10
@@ -39,10 +38,9 @@ class Engine:
     def classify(self, raw: bytes, user: str = SHARED, scorer: str | None = None) -> Judgement:
         return self.judge(raw, user, scorer).judgement
 
-    def judge(self, content: bytes | Excerpt, user: str, scorer: str | None = None, own_only: bool = False) -> Judged:
-        """With `own_only`, by the user's own model alone."""
+    def judge(self, content: bytes | Excerpt, user: str, scorer: str | None = None) -> Judged:
         models = self.models.current(user)
-        profile = Profile(Layers(models.top.model)) if own_only else self.profile(user, models)
+        profile = self.profile(user, models)
         messages = pipeline.read(pipeline.verified([Mail(content, (user,))], self.config.senders), models.tokenizer)
         return pipeline.judge(messages, {user: profile}, self.scoring(scorer))[0][user]
 

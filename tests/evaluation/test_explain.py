@@ -1,12 +1,9 @@
 import json
 import math
 
-import msgspec
 import pytest
 
 from nbfilterd.common.domain import SCORER_NAMES, Label
-from nbfilterd.engine.reports.explain import Kind, explain, explain_privately
-from nbfilterd.mail.excerpt import Excerpt
 from tests.support import mail
 from tests.support.daemon import Site
 from tests.support.senders import write
@@ -84,23 +81,6 @@ def test_one_message_of_an_mbox(trained, tmp_path):
     mbox = mail.write_mbox(tmp_path / "box", [mail.ham(), mail.spam()])
     assert f"holds 2; name one, such as {mbox}:1" in trained.run("explain", mbox, expect=1).stderr
     assert [explained(trained, f"{mbox}:{number}")["verdict"] for number in (1, 2)] == ["ham", "spam"]
-
-
-def test_a_user_sees_only_their_own_words_and_one_sum_for_the_shared_model(trained):
-    engine = trained.engine()
-    whole, private = explain(engine, MIXED, "ada"), explain_privately(engine, MIXED, "ada", most=999)
-    clues = {part.name: part for part in private.parts if part.kind is Kind.CLUE}
-    assert (clues["quince"].spam, clues["quince"].ham) == (0, 3)
-    assert "lottery" not in clues
-    assert (private.spam_lessons, private.ham_lessons, private.verdict) == (1, 3, whole.verdict)
-    assert sum(part.weight for part in private.parts) == pytest.approx(round(whole.log_odds, 2))
-    assert [part.kind for part in explain_privately(engine, MIXED, "stranger").parts] == [Kind.SHARED]
-
-
-def test_a_users_own_model_alone_cannot_probe_the_shared_one(trained):
-    engine = trained.engine()
-    known, unknown = (explain(engine, Excerpt.of_text(word), "bob", own_only=True) for word in ("lottery", "zzyzx"))
-    assert msgspec.to_builtins(known) == msgspec.to_builtins(unknown)
 
 
 def test_top_tokens_are_spelled_from_one_models_lessons(trained):

@@ -15,7 +15,6 @@ from nbfilterd.engine.core import Engine
 from nbfilterd.engine.judging.pipeline import Judged
 from nbfilterd.engine.reports.clue_groups import ClueGroup, group_of, in_plain_words, is_recognisable
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.model.model import Layers
 from nbfilterd.model.tally import Keys
 from nbfilterd.scoring import combined, robinson, svm
 from nbfilterd.scoring.case import Case
@@ -75,13 +74,9 @@ def explain(
     user: str,
     scorer: str | None = None,
     most: int | None = SHOWN_CLUES,
-    own_only: bool = False,
 ) -> Explanation:
-    """Shows the shared model's words, unless `own_only` has the user's own model judge alone.
-
-    `most` limits the clues that are listed one by one.
-    """
-    return explain_judged(engine, engine.judge(message, user, scorer, own_only), most)
+    """Shows the shared model's words. `most` limits the clues that are listed one by one."""
+    return explain_judged(engine, engine.judge(message, user, scorer), most)
 
 
 def explain_judged(engine: Engine, judged: Judged, most: int | None = SHOWN_CLUES) -> Explanation:
@@ -90,32 +85,6 @@ def explain_judged(engine: Engine, judged: Judged, most: int | None = SHOWN_CLUE
     weighed = _weigh(judged.facts.case, spellings)
     parts = _parts(judged.facts.case, weighed, spellings, most)
     return replace(_figures(judged), parts=parts, groups=_groups(weighed, spellings))
-
-
-def explain_privately(engine: Engine, message: bytes | Excerpt, user: str, most: int = SHOWN_CLUES) -> Explanation:
-    """For a user, who may not see the shared model: it holds other people's words.
-
-    Clues and counts are what the user's own lessons alone say. All the rest is one rounded sum, which tells about as
-    much as the message's verdict header. Pass only mail that the user was sent, never text that they can vary.
-    """
-    judged = engine.judge(message, user)
-    case, whole = judged.facts.case, _figures(judged)
-    own = engine.models.current(user).layers.own
-    parts = []
-    if own:
-        case, spellings = Case.of(case.tokens, Layers(own), case.settings), _spell(engine, judged)
-        parts = _parts(case, _weigh(case, spellings), spellings, most)
-    log_odds = round(whole.log_odds, 2)
-    shared = Contribution(Kind.SHARED, "the shared model", log_odds - sum(part.weight for part in parts))
-    return replace(
-        whole,
-        **{name: round(getattr(whole, name), 4) for name in ("score", "robinson")},
-        **{name: round(getattr(whole, name), 2) for name in ("h", "s", "margin")},
-        log_odds=log_odds,
-        spam_lessons=own.spam if own else 0,
-        ham_lessons=own.ham if own else 0,
-        parts=[*parts, shared],
-    )
 
 
 def _spell(engine: Engine, judged: Judged) -> Spellings:
