@@ -154,26 +154,31 @@ def cores(corpus, home):
 
 
 def users(corpus, home, count=1000):
-    """1,000 users, who each teach 20 messages as the site would."""
-    site = milter_site(home, corpus[::2], '[users]\ndefault_domain = "example.test"')
-    engine, before, chance = site.engine(), site.stats()["bytes"], random.Random(0)
-    for user in range(count):
-        picked = [(label, b"Message-ID: <%d>\n%b" % (user, unwrap(raw))) for label, raw in chance.sample(corpus, 20)]
-        for kind in Label:
-            engine.learn_all([raw for label, raw in picked if label == kind], kind, f"user{user}", Origin.INFERRED)
-    expire(engine, routine=True)
-    engine.store.close()
-    print(f"each user adds {(site.stats()['bytes'] - before) / count / 1000:.0f} KB to the store")
-    messages = list(islice(cycle(raw for _, raw in corpus[1::2]), max(count, 2000)))
+    """A site of 1,000 users against a site of one. Each user's folders teach 20 messages."""
+    messages, sites = list(islice(cycle(raw for _, raw in corpus[1::2]), max(count, 2000))), {}
+    for size in (1, count):
+        site = sites[size] = milter_site(home / f"{size}", corpus[::2], '[users]\ndefault_domain = "example.test"')
+        engine, before, chance = site.engine(), site.stats()["bytes"], random.Random(0)
+        for user in range(size):
+            own = [(label, b"Message-ID: <%d>\n%b" % (user, unwrap(raw))) for label, raw in chance.sample(corpus, 20)]
+            for kind in Label:
+                engine.learn_all([raw for label, raw in own if label == kind], kind, f"user{user}", Origin.INFERRED)
+        expire(engine, routine=True)
+        engine.store.close()
+    print(f"each user adds {(site.stats()['bytes'] - before) / count / 1000:.0f} KB to the store", flush=True)
 
-    def send(active):
+    def send(size):
         for number, raw in enumerate(messages):
-            ask_milter(home / "milter", raw, f"user{number % active}")
+            ask_milter(sites[size].home / "milter", raw, f"user{number % size}")
 
-    with site.serving() as daemon:
-        spent = costs({active: ([daemon.process.pid], partial(send, active)) for active in (1, count)})
-        print(*(f"{active} active: {cost / len(messages) * 1e6:.0f} us" for active, cost in spent.items()), sep="; ")
-        print(f"a message costs {spent[count] / spent[1]:.2f}x; memory {memory_mb(daemon.process.pid):.0f} MB")
+    with sites[1].serving() as small, sites[count].serving() as large:
+        pids = {1: small.process.pid, count: large.process.pid}
+        spent = costs({size: ([pid], partial(send, size)) for size, pid in pids.items()})
+        for size, pid in pids.items():
+            cost = spent[size] / len(messages)
+            print(
+                f"{size} users: {cost * 1e6:.0f} us a message, {spent[size] / spent[1]:.2f}x; {memory_mb(pid):.0f} MB"
+            )
 
 
 def more_users(corpus, home):

@@ -1,7 +1,7 @@
 """The peers, each running its statistical filter alone in a scratch folder, with no use of the network.
 
 They need Debian's bogofilter-bdb and redis-server, installed and not started, and root. rspamd is Debian 13's:
-`tests/debian13.sh rspamd publicsuffix` lays it out.
+`tests/debian13.sh` lays it out.
 """
 
 import http.client
@@ -55,7 +55,7 @@ class Rspamd(ExitStack):
         return self
 
     def _set_up(self):
-        system = Debian13("tests/debian13.sh rspamd publicsuffix")
+        system = Debian13()
         home = self.enter_context(system.home("rspamd-"))
         inside = Path("/", home.relative_to(system.root))
         self._home, self.milter, self.pids = home, home / "milter.sock", []
