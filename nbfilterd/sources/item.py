@@ -80,6 +80,10 @@ class Item(NamedTuple):
             raise Unreadable(Skip.EMPTY)
         if kind := formats.why_not_mail(raw):
             raise Unreadable(Skip.NOT_MAIL, kind)
+        if b"\n" not in raw and b"\r" in raw:  # as old Macs saved text
+            if self.number is not None:
+                raise Unreadable(Skip.UNREADABLE, "an mbox whose lines end in CR alone; convert them to LF")
+            raw = raw.replace(b"\r", b"\n")
         if self.needs_header and not formats.has_mail_header(raw):
             raise Unreadable(Skip.NOT_MAIL, "it does not start with a mail header")
         return raw

@@ -25,6 +25,7 @@ MOZILLA = b"X-Account-Key: account1\nX-Mozilla-Status: 0001\nX-Mozilla-Status2: 
 TAKEOUT = b"X-GM-THRID: 1788000000000000000\nX-Gmail-Labels: Spam,Unread,Category Promotions\n"
 SAVED = {
     "crlf.eml": LETTER.replace(b"\n", b"\r\n"),
+    "cr.eml": LETTER.replace(b"\n", b"\r"),
     "bom.eml": b"\xef\xbb\xbf" + LETTER,
     "from-line.eml": UNIX + b"\n" + LETTER,
     "from-line": UNIX + b"\n" + LETTER,
@@ -75,6 +76,7 @@ def test_a_clients_profile_folder_gives_only_its_mail(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        (mbox(UNIX).replace(b"\n", b"\r"), "CR alone"),
         (b"!BDN\x01", ".pst"),
         (b"PK\x03\x04\x14", "zip archive"),
         (b"\xd0\xcf\x11\xe0\xa1", ".msg"),
