@@ -37,3 +37,18 @@ def near_copies(sketch: bytes, among: Sketches) -> list[int]:
     """Their places."""
     places: list[int] = np.flatnonzero((among == stacked([sketch])).sum(axis=1) >= NEAR_COPY * SIZE).tolist()
     return places
+
+
+class SketchIndex:
+    """For many questions to the same sketches. Most mail is cleared by one search, however many they are."""
+
+    def __init__(self, sketches: Sequence[bytes]) -> None:
+        self._sketches = stacked(sketches)
+        self._values = np.sort(self._sketches, axis=None)
+
+    def near_copies(self, sketch: bytes) -> list[int]:
+        if not len(self._values):
+            return []
+        (wanted,) = stacked([sketch])
+        nearest = self._values.take(self._values.searchsorted(wanted), mode="clip")
+        return near_copies(sketch, self._sketches) if np.count_nonzero(nearest == wanted) >= NEAR_COPY * SIZE else []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nbfilterd.common.domain import DAY, SHARED, Label
 from nbfilterd.engine.judging.lookups import Lookups
-from nbfilterd.scoring.sketch import near_copies, stacked
+from nbfilterd.scoring.sketch import SketchIndex
 from nbfilterd.store.waves import CALLED_OFF, IN_WAVES, Report
 
 REPORTERS = 3
@@ -51,10 +51,10 @@ class Waves:
             for wave in self.by_name.values()
             for report in [each for each in wave.reports if each.label == Label.SPAM][:SKETCHES_PER_WAVE]
         ]
-        self._owners, self._sketches = [wave for wave, _ in samples], stacked([sketch for _, sketch in samples])
+        self._owners, self._sketches = [wave for wave, _ in samples], SketchIndex([sketch for _, sketch in samples])
 
     def matching(self, sketch: bytes | None, now: float) -> Wave | None:
-        found = (self._owners[place] for place in (near_copies(sketch, self._sketches) if sketch else ()))
+        found = (self._owners[place] for place in (self._sketches.near_copies(sketch) if sketch else ()))
         return next((wave for wave in found if wave.reported_at > now - WAVE_SECONDS), None)
 
 

@@ -64,6 +64,7 @@ def prepare(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
     engine.store.make()
     with engine.store.sole_turn():
         if is_outdated(engine):
+            log.info("rebuilding", cause="this release, or the [text] options, read mail differently")
             return rebuild(engine, mapper)
     unshare(engine)
     return {}
