@@ -53,6 +53,17 @@ def remove(connection: Connection, user: str, identities: Iterable[bytes]) -> No
         IN_WAVES.announce(connection, [identity for identity, wave in gone if wave])
 
 
+def reporters(connection: Connection) -> set[str]:
+    """Of spam."""
+    return set(connection.scalars(select(reports.c.user).where(reports.c.label == Label.SPAM).distinct()))
+
+
+def dismiss(connection: Connection, user: str) -> None:
+    """Drop the user's reports of spam. Their word that they want some mail stands."""
+    connection.execute(delete(reports).where(reports.c.user == user, reports.c.label == Label.SPAM))
+    IN_WAVES.announce(connection)
+
+
 def call_off(connection: Connection, wave: str) -> None:
     """Its reports stay, so that further ones join it and do not start it again."""
     connection.execute(

@@ -15,6 +15,7 @@ from nbfilterd.engine.deliveries.second_look import SecondLook
 from nbfilterd.engine.judging import pipeline
 from nbfilterd.engine.reports.waves import current_waves
 from nbfilterd.engine.upkeep.rebuild import check
+from nbfilterd.engine.upkeep.sharing import unshare
 from tests.support import mail
 from tests.support.servers import free_ports, wait_until
 
@@ -79,6 +80,14 @@ def test_strangers_start_no_wave_but_the_administrator_can(site, config, is_wave
     site.run("learn", "--spam", input=phish("root"))
     assert reason(engine, "dan") == "wave"
     site.run("learn", "--ham", input=phish("root", 1))
+    assert reason(engine, "dan") != "wave"
+
+
+@pytest.mark.parametrize("config", ["share = false", "opted_out = ['cid']"])
+def test_reports_stop_counting_when_their_user_no_longer_teaches_the_site(site, config):
+    report(site.train().engine(), *REPORTERS)
+    site.configure(f"[users]\n{config}")
+    unshare(engine := site.engine())
     assert reason(engine, "dan") != "wave"
 
 
