@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from nbfilterd.common.domain import Role
-from nbfilterd.engine.placements import tracker
+from nbfilterd.engine.placements import day_one
 from nbfilterd.store.placements import placements
 from tests.support.dovecot import dovecot
 from tests.support.imap_proxy import ImapProxy
@@ -166,7 +166,7 @@ def test_day_one_learns_once_from_the_newest_spam_and_read_mail(new_box):
 
 def test_old_mail_that_was_trained_as_ham_is_corrected_by_a_move(new_box, monkeypatch):
     box = new_box
-    monkeypatch.setitem(tracker.FIRST_LOOK, Role.INBOX, 1)
+    monkeypatch.setitem(day_one.FIRST_LOOK, Role.INBOX, 1)
     box.configure("[folders]\nfirst_lessons = 0")
     box.append("INBOX", spam(), ham(), date=datetime.now() - timedelta(minutes=1))
     box.site.run("train-from-folder", "--user", box.user, "--ham", f"imap:{box.user}/INBOX")

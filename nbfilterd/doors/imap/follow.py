@@ -18,8 +18,9 @@ from nbfilterd.doors.imap.faults import Refused, Spot
 from nbfilterd.doors.imap.layout import INBOX, Folder, Layout
 from nbfilterd.doors.imap.progress import Cursor, Progress, explain
 from nbfilterd.engine.placements import Keywords
+from nbfilterd.engine.placements.day_one import first_look_size
 from nbfilterd.engine.placements.rule import NEW_MAIL_SLACK_SECONDS, Event, Sighting, key_of, keywords_among
-from nbfilterd.engine.placements.tracker import MAX_KEPT, first_look_size
+from nbfilterd.engine.placements.tracker import MAX_KEPT
 from nbfilterd.mail.stamp import stamped_verdict
 
 MAX_NEW_FOLDER_MESSAGES = 2000

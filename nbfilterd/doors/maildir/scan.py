@@ -19,9 +19,10 @@ from nbfilterd.doors.maildir.spots import folder_of, located, note_listing
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.deliveries.whereabouts import Whereabouts
 from nbfilterd.engine.placements import Keywords
+from nbfilterd.engine.placements.day_one import first_look_size
 from nbfilterd.engine.placements.marks import Mark
 from nbfilterd.engine.placements.rule import NEW_MAIL_SLACK_SECONDS, Event, Sighting, key_of, keywords_among
-from nbfilterd.engine.placements.tracker import MAX_KEPT, MAX_MESSAGE_BYTES, MoveTracker, first_look_size
+from nbfilterd.engine.placements.tracker import MAX_KEPT, MAX_MESSAGE_BYTES, MoveTracker
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.mailbox.maildir import files
 from nbfilterd.mailbox.maildir.files import MessageFile, UnreadableFile

@@ -2,6 +2,7 @@
 
 from nbfilterd.common.domain import Label, Origin
 from nbfilterd.engine.learning.prepared import Prepared
+from nbfilterd.engine.learning.routing import opinion
 from nbfilterd.engine.learning.session import Session
 
 DOUBT = 0.3
@@ -22,7 +23,7 @@ def is_worth_learning(session: Session, message: Prepared, label: Label, is_vouc
         return False
     if is_shared and label is Label.HAM and session.is_taught_by_another(message.identity, label):
         return False
-    judgement = session.judge(message.tokens_for(session.view.edition), layers)
+    judgement = opinion(message.tokens_for(session.view.edition), layers, config)
     if judgement.is_judged and label is Label.HAM and judgement.rank > DOUBT and not is_vouched_for:
         return False
     if judgement.is_judged and judgement.rank * label.sign < KNOWN_WELL:

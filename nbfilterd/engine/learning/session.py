@@ -10,12 +10,12 @@ from sqlalchemy import Connection
 from nbfilterd.common import log
 from nbfilterd.common.domain import SHARED, Judgement, Label, Origin, Outcome, Verdict
 from nbfilterd.config import Config
-from nbfilterd.config.scoring import Scoring
 from nbfilterd.engine.judging.pipeline import judge_tokens
 from nbfilterd.engine.learning.cutoffs import calibrate
 from nbfilterd.engine.learning.prepared import Prepared
 from nbfilterd.engine.learning.reporting import note_reports
-from nbfilterd.engine.learning.standing import Standing, is_contrary
+from nbfilterd.engine.learning.routing import differs_from_site, opinion, weighed
+from nbfilterd.engine.learning.standing import Standing
 from nbfilterd.engine.learning.writer import ModelWriter
 from nbfilterd.engine.models.cache import UserModels
 from nbfilterd.engine.senders.reputation import put_lessons
@@ -27,12 +27,6 @@ from nbfilterd.store import answers, clock, history, lessons, reputation, waves
 from nbfilterd.store.lessons import Lesson, LessonKey
 from nbfilterd.store.waves import Report
 from nbfilterd.tokens.tokens import Tokens
-
-_SETTLED = {Label.SPAM: 2.8, Label.HAM: 1.4}
-"""Log odds so far past the usual cutoffs that a message's near copies are past them too."""
-
-_SCARCE_SPAM = 150
-"""Until it has so many spam lessons, the shared model takes any report at its word that is not contrary."""
 
 
 class Taught(NamedTuple):
@@ -84,10 +78,6 @@ class Session:
     def is_taught_by_another(self, identity: bytes, label: Label) -> bool:
         self.recall([identity])
         return (identity, label) in self._taught_by_others
-
-    def judge(self, tokens: Tokens, layers: Layers) -> Judgement:
-        """By the default scorer, whose scale is known, whichever one sorts the mail."""
-        return judge_tokens(tokens, layers, Scoring(min_lessons=self.config.scoring.min_lessons))
 
     def learn(self, message: Prepared, label: Label, origin: Origin, overruled: Verdict | None = None) -> Outcome:
         """`overruled` is the verdict that the filter had given, if that is known."""
@@ -201,20 +191,13 @@ class Session:
         if not users.may_share(self.user, lesson.origin):
             return self._put_in(lesson._replace(in_own=True), tokens)
         before = self._judge_by_site(tokens, is_current=is_correction)
-        lesson = lesson._replace(first_rank=before.rank if before.is_judged else None)
-        if users.is_trusted(self.user):
-            lesson, is_heard = lesson._replace(is_trusted=True), True
-        else:
-            lesson = lesson._replace(is_contrary=is_contrary(before, lesson.label))
-            is_needed = lesson.label is Label.SPAM and self.view.shared.model.spam < _SCARCE_SPAM
-            lesson = lesson._replace(is_trusted=is_needed and not lesson.is_contrary)
-            is_heard = self._is_heard(lesson)
-        is_repeat = self.is_taught_by_another(lesson.identity, lesson.label) and not users.is_trusted(self.user)
+        is_trusted = users.is_trusted(self.user)
+        lesson = weighed(lesson, before, self.view.shared.model, is_trusted)
+        is_heard = is_trusted or self._is_heard(lesson)
+        is_repeat = self.is_taught_by_another(lesson.identity, lesson.label) and not is_trusted
         lesson = self._put_in(lesson._replace(in_shared=is_heard and not is_repeat), tokens)
         if is_correction and is_heard:
-            after, label = self._judge_by_site(tokens, is_current=True), lesson.label
-            is_own = before.verdict.value == label.other.value or after.rank * label.sign < _SETTLED[label]
-            is_own = is_own or (after.is_judged and after.verdict.value != label.value)
+            is_own = differs_from_site(lesson.label, before, self._judge_by_site(tokens, is_current=True))
         else:
             is_own = lesson.origin is Origin.TRAINED or not is_heard
         if is_own:
@@ -234,7 +217,8 @@ class Session:
 
     def _judge_by_site(self, tokens: Tokens, is_current: bool) -> Judgement:
         """Counting in this session's lessons is too slow for a whole folder."""
-        return self.judge(tokens, self.writers[SHARED].preview() if is_current else Layers(self.view.shared.model))
+        layers = self.writers[SHARED].preview() if is_current else Layers(self.view.shared.model)
+        return opinion(tokens, layers, self.config)
 
     def _can_insist(self, message: Prepared, known: Lesson | None) -> bool:
         if known is None or (known.origin is Origin.CORRECTION and (known.in_own or self.user == SHARED)):

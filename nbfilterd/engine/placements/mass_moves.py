@@ -10,11 +10,10 @@ from itertools import dropwhile, takewhile
 from sqlalchemy import Connection
 
 from nbfilterd.common import log
-from nbfilterd.common.domain import SHARED, Judgement, Label, Origin, Role
-from nbfilterd.config.scoring import Scoring
+from nbfilterd.common.domain import SHARED, Label, Origin, Role
 from nbfilterd.engine.core import Engine
-from nbfilterd.engine.judging.pipeline import judge_tokens
 from nbfilterd.engine.learning.prepared import Prepared
+from nbfilterd.engine.learning.routing import opinion
 from nbfilterd.engine.learning.standing import is_contrary
 from nbfilterd.engine.learning.writer import ModelWriter
 from nbfilterd.engine.models.cache import UserModels
@@ -73,18 +72,13 @@ def hold_if_mass_move(
 
 def _start_of_slip(engine: Engine, user: str, label: Label, moved: int, sample: list[Prepared]) -> list[Lesson] | None:
     """The lessons that it has taught so far. None unless most of the latest moves were against the models."""
-    settings = Scoring(min_lessons=engine.config.scoring.min_lessons)
     engine.models.current(user)
     with engine.store.reading() as connection:
         view, taught = engine.models.catch_up(connection, user), _just_moved(connection, user, label)[-MASS_MOVE:]
         tokens = {it: view.edition.tokens_of(packed) for it, packed in lessons.with_excerpts(connection, taught)}
         layers = _without(connection, user, view, tokens)
-
-    def judged(message: Tokens) -> Judgement:
-        return judge_tokens(message, layers, settings)
-
-    contrary = {lesson for lesson in taught if is_contrary(judged(tokens[lesson]), label)}
-    now = [judged(message.tokens_for(view.edition)) for message in sample]
+    contrary = {lesson for lesson in taught if is_contrary(opinion(tokens[lesson], layers, engine.config), label)}
+    now = [opinion(message.tokens_for(view.edition), layers, engine.config) for message in sample]
     against = moved * sum(each.is_judged and each.rank * label.sign < 0 for each in now) / max(len(now), 1)
     against += len(contrary.intersection(taught[::-1][: max(MASS_MOVE - moved, 0)]))
     if 2 * against <= max(moved, MASS_MOVE):

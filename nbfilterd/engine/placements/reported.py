@@ -2,12 +2,12 @@
 
 from enum import Enum, auto
 
-from nbfilterd.common.domain import Label, Verdict
+from nbfilterd.common.domain import Label, Role, Verdict
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.placements.mass_moves import ANY_DELIVERY, ROLES, hold_if_mass_move
-from nbfilterd.engine.placements.tracker import is_being_filed
+from nbfilterd.engine.placements.rule import key_of
+from nbfilterd.engine.placements.tracker import moves_in_hand
 from nbfilterd.mail.stamp import stamped_verdict
-from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.store import lessons, placements
 from nbfilterd.store.placements import Key, Placement, Placer
 
@@ -22,11 +22,12 @@ class Told(Enum):
 
 def is_correction(engine: Engine, user: str, raw: bytes, label: Label, told: Told) -> bool:
     """Part of a mass move is none, and is recorded as held."""
-    if label is Label.SPAM and is_being_filed(engine, user, raw):  # the server also reports our own IMAP door's moves
-        return False
+    delivery = key_of(raw)
+    if label is Label.SPAM and moves_in_hand(engine, user, [delivery]).get(delivery) is Role.SPAM:
+        return False  # the server also reports our own IMAP door's moves
     if told is Told.LESSON:
         return True
-    key = Key(lesson_identity(raw), ANY_DELIVERY)
+    key = Key(delivery.identity, ANY_DELIVERY)
     moved = {key: Placement(ROLES[label])}
     with engine.store.reading() as connection:
         lesson = lessons.find(connection, user, [key.identity]).get(key.identity)

@@ -1,6 +1,5 @@
 """Apply the rule for moves to the store. A lesson and the placement that caused it are written in one transaction."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Generic
@@ -13,9 +12,9 @@ from nbfilterd.common.domain import DAY, SHARED, Label, Origin, Role, StoreUnava
 from nbfilterd.config.mailboxes import Folders
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.learning.prepared import Prepared
-from nbfilterd.engine.learning.selection import ENOUGH, is_worth_learning
+from nbfilterd.engine.learning.selection import is_worth_learning
 from nbfilterd.engine.learning.session import Session
-from nbfilterd.engine.placements import mass_moves
+from nbfilterd.engine.placements import day_one, mass_moves
 from nbfilterd.engine.placements.rule import (
     KEPT,
     Decision,
@@ -25,9 +24,7 @@ from nbfilterd.engine.placements.rule import (
     Teaching,
     decide,
     is_new_mail,
-    key_of,
     may_sort_existing,
-    suggested_label,
 )
 from nbfilterd.engine.senders.correspondents import remember_sent
 from nbfilterd.mail.probe import is_probe
@@ -39,22 +36,8 @@ from nbfilterd.store.placements import Key, Placement, Placer
 MAX_MESSAGE_BYTES = 2 << 20
 """Watchers read no more of a message than this. A larger one is judged and learned from its start."""
 
-FIRST_LOOK = {
-    Role.SPAM: 2000,
-    Role.UNSURE: 2000,
-    Role.SENT: 2000,
-    Role.INBOX: 500,
-    Role.ARCHIVE: 200,
-    Role.ORDINARY: 100,
-}
-FIRST_LOOK_ELSEWHERE = 50
-"""How many of its newest messages are noted when a folder is first seen."""
-
 MAX_KEPT = 200
 """Of the mail that is read or filed at one go, only the newest so many are looked at for a lesson."""
-
-GROWN_SITE_SHARE = 0.1
-"""Once the shared model has enough lessons, day one looks at this share of `first_lessons`."""
 
 _LESSONS_PER_TRANSACTION = 50
 _FILES_SPAM = 3  # lessons
@@ -62,11 +45,6 @@ _FILES_SPAM = 3  # lessons
 
 class Stopped(Exception):
     """A watcher ends its look, as the daemon is stopping."""
-
-
-def first_look_size(role: Role, settings: Folders) -> int:
-    is_sampled = role in (Role.SPAM, Role.INBOX, Role.ARCHIVE)
-    return max(FIRST_LOOK.get(role, FIRST_LOOK_ELSEWHERE), settings.first_lessons if is_sampled else 0)
 
 
 class MoveTracker(Generic[Handle]):
@@ -125,16 +103,12 @@ class MoveTracker(Generic[Handle]):
         in_place = {seen.key for seen in found if seen.key in last and last[seen.key].role is seen.role.broad}
         strays = {key for key, placement in last.items() if placement.placer is Placer.FILTER} - in_place
         self.report([seen._replace(event=Event.RELISTED) for seen in found if seen.key in strays])
-        newest: dict[Label | None, dict[Key, Sighting[Handle]]] = {Label.SPAM: {}, Label.HAM: {}, None: {}}
-        for seen in sorted(found, key=lambda seen: -seen.received):
-            newest[suggested_label(seen)][seen.key] = seen
-        in_doubt = newest[Label.SPAM].keys() & newest[Label.HAM].keys()
-        shared, most = self._engine.models.current(SHARED).shared.model, self._settings.first_lessons
-        if self._engine.config.users.share and shared.spam + shared.ham >= ENOUGH:
-            most = math.ceil(most * GROWN_SITE_SHARE)
-        spam, ham = ([seen for key, seen in newest[label].items() if key not in in_doubt][:most] for label in Label)
-        self._spam_in_sample = len(spam)
-        self.report([seen._replace(event=Event.SAMPLED) for seen in interleaved([ham, spam])[::-1]])
+        shared = self._engine.models.current(SHARED).shared.model
+        site_lessons = shared.spam + shared.ham if self._engine.config.users.share else 0
+        sample = day_one.sample(found, self._settings, site_lessons)
+        self._spam_in_sample = len(sample[Label.SPAM])
+        mixed = interleaved([sample[Label.HAM], sample[Label.SPAM]])[::-1]
+        self.report([seen._replace(event=Event.SAMPLED) for seen in mixed])
         for batch in batches(found):
             self.report(batch)
 
@@ -224,12 +198,6 @@ class MoveTracker(Generic[Handle]):
         self, last: Mapping[Key, Placement], known: Mapping[bytes, Teaching], seen: Sighting[Handle]
     ) -> Decision:
         return decide(last.get(seen.key), known.get(seen.key.identity), seen, self._unsure_role)
-
-
-def is_being_filed(engine: Engine, user: str, raw: bytes) -> bool:
-    """Whether the filter has begun to move this message to Spam, and has not yet seen it arrive."""
-    key = key_of(raw)
-    return moves_in_hand(engine, user, [key]).get(key) is Role.SPAM
 
 
 def moves_in_hand(engine: Engine, user: str, keys: Iterable[Key]) -> dict[Key, Role]:
