@@ -122,7 +122,9 @@ def _check_config(path: Path | None, config: Config, run_as: RunAs) -> Iterator[
     elif path.stat().st_mode & 0o002:
         yield fault("config", f"everybody can change {path}", f"run `chmod o-w {shlex.quote(str(path))}`")
     if config.scoring.observe:
-        yield note("config", "observe is on, so mail is neither flagged nor moved")
+        yield note(
+            "config", "observe is on, so mail is neither flagged nor moved; `nbfilterd compare` shows how it does"
+        )
 
 
 def _check_service(unit: Unit, config: Config, run_as: RunAs) -> Iterator[Finding]:
