@@ -130,7 +130,7 @@ class History:
             return None
         if name.kind == "discussion":  # anybody can post to it, and a spam there says nothing of the next post
             is_new = sum(record.ham for each in name.good for record in each.values()) < _LEARNED_LIST
-            return Leaning(Label.HAM) if found.label is Label.HAM and is_new else None
+            return Leaning(Label.HAM) if found.label is Label.HAM and is_new and not name.reporters() else None
         return Leaning(Label.HAM) if found.label is Label.HAM and self._sender.proof is Proof.FAILED else found
 
     def _leanings(self, user: str) -> Iterator[tuple[_Name, Leaning | None]]:

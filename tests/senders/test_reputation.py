@@ -77,6 +77,13 @@ def test_a_discussion_lists_good_name_moves_mail_only_until_the_list_is_learned(
         assert ("reputation" in office.judge("eve@evil.example", mail.spam(), None, TALK)) == (number < 9)
 
 
+def test_a_discussion_list_that_has_carried_anybodys_spam_has_no_good_name(office):
+    office.correct("ham", "joe@far.example", mail.ham(), None, TALK)
+    assert office.judge("eve@evil.example", mail.unfamiliar(), None, TALK) == "ham reputation"
+    office.correct("spam", "mal@evil.example", mail.spam(), None, TALK, "bob")
+    assert "reputation" not in office.judge("eve@evil.example", mail.unfamiliar(), None, TALK)
+
+
 def test_a_lists_name_cannot_be_borrowed(office):
     office.correct("ham", "a@shop.example", mail.unfamiliar(), "pass", NEWS)
     for proof in ("", results("dkim=pass header.d=evil.example")):
