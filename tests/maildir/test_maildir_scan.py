@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 
 from nbfilterd.common.domain import Role
+from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.doors.maildir.refiling import opened
 from nbfilterd.mail.identity import identity
 from tests.support.mail import ham, spam
@@ -131,7 +132,7 @@ def test_refiling_moves_the_file_with_its_flags_and_teaches_nothing(box):
     (box.path / "dovecot-keywords").write_text("0 $Label1\n1 Private\n")
     (box.folder(".Junk") / "dovecot-keywords").write_text("0 Other\n2 $Label1\n")
     lessons = box.look()
-    mailboxes = [partial(opened, box.path, box.engine.config.folders)]
+    mailboxes = [partial(opened, box.path, box.engine.config.folders, MaildirPath("watch", str(box.path)))]
     for role, directory in [(Role.SPAM, ".Junk"), (Role.UNSURE, ".Unsure"), (Role.ORDINARY, "")]:
         assert not refile(box.engine, "ada", ham(), role, mailboxes=mailboxes)
         (path,) = box.path.rglob("*:2,*")
