@@ -16,7 +16,7 @@ from nbfilterd.tokens.lists import as_posted
 COVER_NOTE = 100
 """Characters. Where no more are in plain sight, the doubtful text is the message."""
 
-LONG_TEXT, GLIMPSE, FIRST_LINE, GLIMPSED_LINKS = 2000, 250, 80, 10
+LONG_TEXT, GLIMPSE, GLIMPSED_LINKS = 2000, 250, 10
 """Of a long text, so many characters are also read alone, with so many links: the rest may be padding."""
 
 _REPORT = re.compile(r"Content preview: (.{1,1000}?) (?:\[\.\.\.\] )?Content analysis details:")
@@ -67,8 +67,7 @@ def _plain_and_whole(excerpt: Excerpt) -> list[Reading]:
 def _readings(as_received: Excerpt) -> list[Reading]:
     excerpt = as_posted(as_received)
     found = _plain_and_whole(excerpt)
-    long = [it for it in found[::-1] if len(it.text) > LONG_TEXT]
-    openings = {it.text[:length]: it.links for it in long for length in (GLIMPSE, FIRST_LINE)}
+    openings = {it.text[:GLIMPSE]: it.links for it in found[::-1] if len(it.text) > LONG_TEXT}
     if len(found) > 1 and len(excerpt.whole_text) > LONG_TEXT:
         links = _first_links(excerpt.links) + excerpt.doubtful_links[-GLIMPSED_LINKS:]
         found.append(Reading(Extent.ENDING, excerpt, excerpt.whole_text[-GLIMPSE:], links))
