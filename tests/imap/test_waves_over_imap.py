@@ -9,7 +9,7 @@ def test_a_wave_pulls_the_unread_copy_and_undoing_it_puts_that_back(new_box):
         box.deliver(unread, read)
         daemon.wait_for_log(" verdict ", 2)
         box.flag(read, "INBOX", add=[r"\Seen"])
-        box.site.run("learn", "--spam", input=phish("root"))
+        box.site.run("learn", "--spam", "--shared", input=phish("root"))
         wait_until(lambda: box.where(unread) == ["Junk"])
         assert box.where(read) == ["INBOX"]
         box.site.run("waves", "--undo", box.site.run("waves").stdout.split()[0])
