@@ -193,3 +193,12 @@ def test_it_starts_although_the_helper_that_prepares_the_store_dies(site):
     with site.serving({"PYTHONPATH": str(site.home)}) as daemon:
         assert door.ask(mail.spam()) == SPAM
         daemon.wait_for_log('store-not-ready cause="the helper died"')
+
+
+def test_a_config_of_any_size_reaches_every_process(site):
+    aliases = "".join(f'"first.last{number}@example.org" = "user{number}"\n' for number in range(20_000))
+    door = Door(site.train(), f"[users.aliases]\n{aliases}")
+    with site.serving() as daemon:
+        assert door.ask(mail.spam(), "first.last19999@example.org") == SPAM
+        assert " user=user19999 " in daemon.log()
+        assert "ERROR" not in daemon.log()

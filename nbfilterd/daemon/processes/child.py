@@ -64,6 +64,7 @@ class ChildProcess:
         self._beat(time.monotonic(), time.process_time())
         obeying = asyncio.create_task(self._obey())
         asyncio.get_running_loop().add_reader(self._channel, self._hear, obeying)
+        self._channel.setblocking(True)  # which the loop has just undone; a large config comes in several pieces
         await asyncio.wait([obeying])
         if not obeying.cancelled():
             obeying.result()
