@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nbfilterd.common.domain import FAILED
 from nbfilterd.doors.smtp import data
 from nbfilterd.doors.smtp.data import DataReader
 from nbfilterd.doors.smtp.envelope import Party, Reply
+from nbfilterd.mail.stamp import stamp
 
 awkward = st.lists(st.sampled_from([b".", b"\r\n", b"\r", b"\n", b"a", b"\xff\0"]), max_size=40).map(b"".join)
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
@@ -37,6 +39,12 @@ def test_what_is_sent_on_reads_back_the_same_and_cannot_end_early(text, piece_by
         sent = b"".join(data.encode(raw))
     assert re.search(rb"(\A|\n)\.\r?\n", sent).end() == len(sent)
     assert read(sent, 1000) == (re.sub(rb"(?<!\r)\n\.(?=[\r\n])", b"\n..", raw), b"")
+
+
+@pytest.mark.parametrize("raw", [b"", b"From nobody\r\n", b"To: ada\r\nSubject: bare\nX-Spam-Flag: YES\r\n"])
+def test_a_message_that_stamping_leaves_with_a_bare_lf_at_its_end_is_still_ended(raw):
+    stamped = stamp(raw, FAILED, observe=False)
+    assert read(b"".join(data.encode(stamped)), 1000) == (stamped + b"\r\n", b"")
 
 
 @pytest.mark.parametrize("step", [1, 7, 100])

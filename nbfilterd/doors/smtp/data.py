@@ -43,12 +43,12 @@ class DataReader:
 
 
 def encode(raw: bytes) -> Iterator[bytes]:
-    """The pieces to send after DATA, for a message that is empty or ends with CRLF."""
+    """The pieces to send after DATA, with a CRLF for a last line that has none, or the end would be missed."""
     start, before = 0, b"." if raw.startswith(b".") else b""
     while (cut := _cut_after(raw, start + PIECE_BYTES)) < len(raw):
         yield before + _double_dots(raw[start:cut])
         start, before = cut, b""
-    yield before + _double_dots(raw[start:]) + b".\r\n"
+    yield before + _double_dots(raw[start:]) + (b".\r\n" if not raw or raw.endswith(b"\r\n") else _END)
 
 
 def _cut_after(raw: bytes, place: int) -> int:
