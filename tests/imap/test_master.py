@@ -10,6 +10,7 @@ from nbfilterd.common.domain import NbfilterdError, Role
 from nbfilterd.config import load_config
 from nbfilterd.doors import imap
 from nbfilterd.doors.imap.master import schedule, users
+from nbfilterd.doors.imap.master.mailbox import MAX_GLANCES, WatchedMailbox
 from nbfilterd.doors.imap.master.schedule import Schedule
 from tests.support.dovecot import dovecot
 from tests.support.imap_proxy import ImapProxy
@@ -84,6 +85,50 @@ def test_a_delivery_brings_the_next_look_forward(server, trained, boxes):
             wait_until(lambda: len(proxy.sent("LOGOUT")) > 2 * len(boxes))
             ada.move(ham(), "INBOX", "Junk")
             assert wait_until(lambda: ada.learned(moved=ham())) == {"moved": "spam correction"}
+
+
+def watched_mailbox(box, port):
+    box.site.configure(table(port))
+    engine = box.site.engine()
+    return WatchedMailbox(engine.config.imap_master.account(box.user), engine, lambda: None, lambda: False)
+
+
+def test_an_unchanged_mailbox_is_only_glanced_at_and_any_change_is_seen_at_the_next_look(server, boxes):
+    ada = boxes[0]
+    ada.deliver(ham(1), ham(2))
+    with ImapProxy(server.imap_port) as proxy:
+        mailbox = watched_mailbox(ada, proxy.port)
+
+        def opens_a_folder():
+            before = len(proxy.sent("EXAMINE"))
+            mailbox.look(may_put_off=False)
+            return len(proxy.sent("EXAMINE")) > before
+
+        for change in (
+            lambda: ada.flag(ham(1), "INBOX", add=["$Junk"]),
+            lambda: ada.append("Spam", spam()),
+            lambda: ada.move(ham(2), "INBOX", "Junk"),
+        ):
+            assert any(not opens_a_folder() for _ in range(4))
+            before = ada.lesson_count()
+            change()
+            mailbox.look(may_put_off=False)
+            assert ada.lesson_count() == before + 1
+        assert [opens_a_folder() for _ in range(2 * MAX_GLANCES + 2)].count(True) in (2, 3)
+
+
+def test_a_message_that_the_server_hangs_up_on_stops_no_lesson_and_is_left_in_peace(server, boxes):
+    ada = boxes[0]
+    ada.deliver(ham())
+    with ImapProxy(server.imap_port) as proxy:
+        mailbox = watched_mailbox(ada, proxy.port)
+        mailbox.look(may_put_off=False)
+        proxy.refused, proxy.refusal = r"UID FETCH (\d+,)*2\b.*BODY", "* BYE FETCH failed: Internal error occurred."
+        ada.deliver(ham(1))
+        ada.move(ham(), "INBOX", "Junk")
+        assert mailbox.look(may_put_off=False)
+        assert ada.learned(moved=ham()) == {"moved": "spam correction"}
+        assert not all(mailbox.look(may_put_off=False) for _ in range(3))
 
 
 def test_a_users_mail_is_moved_on_request(server, trained, boxes):

@@ -8,11 +8,9 @@ from queue import Empty, SimpleQueue
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import SHARED, StoreUnavailable
 from nbfilterd.config.mailboxes import ImapMaster
-from nbfilterd.doors.imap.connect import connected
+from nbfilterd.doors.imap.master.mailbox import WatchedMailbox
 from nbfilterd.doors.imap.master.schedule import Schedule
 from nbfilterd.doors.imap.master.users import listing, watched
-from nbfilterd.doors.imap.observer import Observer
-from nbfilterd.doors.imap.refiling import finish_refiling
 from nbfilterd.doors.imap.state import Shutdown, StateReporter, diagnose
 from nbfilterd.engine.placements import Activity
 from nbfilterd.engine.placements.arrivals import Arrivals
@@ -37,6 +35,7 @@ class MasterWatcher(threading.Thread):
         self._arrivals = Arrivals(service.engine)
         self._ended: SimpleQueue[tuple[str, _Outcome]] = SimpleQueue()
         self._users: dict[str, str] = {}  # by login
+        self._mailboxes: dict[str, WatchedMailbox] = {}
         self._complaints: dict[str, str] = {}
         self._outage = self._unlisted = Activity.WATCHING, ""
         self._plan_at = self._users_at = 0.0
@@ -48,7 +47,7 @@ class MasterWatcher(threading.Thread):
                 if time.monotonic() >= self._plan_at:
                     self._plan()
                 while self._has_lease and (login := self._schedule.begin(time.monotonic())):
-                    arguments = login, self._schedule.may_put_off(login)
+                    arguments = login, self._mailboxes[login], self._schedule.may_put_off(login)
                     threading.Thread(target=self._look, args=arguments, name=f"imap {login}", daemon=True).start()
             self.has_begun = self.has_begun or self._schedule.has_seen_all or self._schedule.is_outage
             with suppress(Empty):
@@ -78,19 +77,17 @@ class MasterWatcher(threading.Thread):
         self._users_at = time.monotonic() + _USERS_SECONDS
         self._users, fault = watched(self._service.config, self._settings), listing(self._settings).fault
         self._unlisted = diagnose(self._settings, fault) if fault else (Activity.WATCHING, "")
+        self._mailboxes = {login: self._mailboxes.get(login) or self._new_mailbox(login) for login in self._users}
         self._schedule.set_logins(self._users)
 
-    def _look(self, login: str, may_put_off: bool) -> None:
-        outcome: _Outcome = None
+    def _new_mailbox(self, login: str) -> WatchedMailbox:
+        account = self._settings.account(login)
+        return WatchedMailbox(account, self._service.engine, self._check_in, self._shutdown.asked.is_set)
+
+    def _look(self, login: str, mailbox: WatchedMailbox, may_put_off: bool) -> None:
+        outcome: _Outcome
         try:
-            engine, account = self._service.engine, self._settings.account(login)
-            with connected(account) as client:
-                observer = Observer(account, engine, client, self._check_in)
-                # Until the model knows spam, it cannot tell which of the mail that others keep is not ham.
-                if not (may_put_off and observer.progress.is_day_one) or observer.has_spam():
-                    observer.begin()
-                    finish_refiling(engine, account, client)
-                    outcome = observer.catch_up(self._shutdown.asked.is_set)
+            outcome = mailbox.look(may_put_off)
         except Exception as fault:
             outcome = fault
         self._ended.put((login, outcome))
