@@ -200,15 +200,30 @@ def test_spam_goes_to_a_folder_with_a_usual_name_where_none_is_flagged(trained):
         assert not box.client.folder_exists("Spam")
 
 
-def test_new_mail_is_sorted_though_our_clock_has_jumped_ahead(box, monkeypatch):
-    box.deliver(ham())
-    box.sort()
-    real = time.time
-    monkeypatch.setattr(time, "time", lambda: real() + 3 * 365 * 86400)
-    box.sort()
-    box.deliver(spam(0))
-    box.sort()
-    assert box.where(spam(0)) == ["Junk"]
+@pytest.mark.parametrize(("hidden", "hours"), [((), 7), (("WITHIN",), 7), (("WITHIN",), 3 * 365 * 24)])
+def test_new_mail_is_sorted_and_old_mail_stays_though_our_clock_has_jumped_ahead(box, monkeypatch, hidden, hours):
+    with ImapProxy(box.server.imap_port, hide=hidden) as proxy:
+        box.configure(port=proxy.port)
+        if hidden:
+            box.deliver(ham())
+            box.sort()
+        real = time.time
+        monkeypatch.setattr(time, "time", lambda: real() + hours * 3600)
+        box.sort()
+        box.append("INBOX", spam(1), date=datetime.now() - timedelta(days=2))
+        box.deliver(spam(0))
+        box.sort()
+    assert (box.where(spam(0)), box.where(spam(1))) == (["Junk"], ["INBOX"])
+
+
+@pytest.mark.parametrize("hidden", [(), ("WITHIN",)])
+def test_mail_that_is_imported_from_the_oldest_on_stays(box, hidden):
+    with ImapProxy(box.server.imap_port, hide=hidden) as proxy:
+        box.configure(port=proxy.port)
+        for days in (400, 2):
+            box.append("INBOX", spam(days), date=datetime.now() - timedelta(days=days))
+            box.sort()
+    assert box.where(spam(400)) == box.where(spam(2)) == ["INBOX"]
 
 
 def test_training_reads_folders_without_marking_them_and_skips_what_we_filed(box):

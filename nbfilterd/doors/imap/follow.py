@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 from itertools import groupby
+from math import ceil, inf
 
 from msgspec import structs
 
@@ -35,7 +36,6 @@ MAX_UNTOUCHED = 2000
 _UNTOUCHED = ("UNSEEN", "UNFLAGGED", "UNANSWERED")
 _STATUSES_PER_LOOK = 6  # where each takes a command
 _LOOKS_PER_FLAG_CHECK = 3  # on those servers, as both together would pass the budget
-_DOUBTFUL_SILENCE_SECONDS = 90 * DAY
 _FILED_INTO = (Role.SPAM, Role.UNSURE)
 
 
@@ -122,17 +122,17 @@ class Follower:
     def sightings(self, name: str, uids: Iterable[int], event: Event | None = None) -> list[Sighting[Spot]]:
         """In the open folder. Mail that is flagged as deleted is as good as gone."""
         cursor, progress = self._progress.cursors[name], self._progress
-        found, last_look = [], self._last_look()
-        for message in self._client.starts(uids):
-            if cursor.role is Role.INBOX:
-                progress.last_received = max(progress.last_received, min(message.received, time.time()))
-            if not message.is_deleted:
-                how = event or cursor.event(message.uid)
-                horizon = last_look - NEW_MAIL_SLACK_SECONDS
-                if how is Event.RELISTED or cursor.role is Role.SPAM:
-                    horizon = max(horizon, min(last_look, progress.unnoted_before))
-                seen = sighting((name, cursor.validity, message.uid), cursor.role, how, message)
-                found.append(seen._replace(is_old=message.received < horizon))
+        found = [
+            sighting((name, cursor.validity, message.uid), cursor.role, event or cursor.event(message.uid), message)
+            for message in self._client.starts(uids)
+            if not message.is_deleted
+        ]
+        old = {uid for how in (Event.ARRIVED, Event.RELISTED) for uid in self._old_among(found, cursor.role, how)}
+        found = [seen._replace(is_old=seen.handle[2] in old) for seen in found]
+        # Not by old mail, or the rest of an import would count as new.
+        if event is None and (cursor.role is Role.INBOX or progress.is_day_one):
+            newest = max((seen.received for seen in found if not seen.is_old), default=0.0)
+            progress.last_received = max(progress.last_received, min(newest, time.time()))
         if cursor.role.broad is Role.ORDINARY and event is None:
             untouched = (seen.handle[2] for seen in found if not (seen.is_read or seen.is_flagged))
             cursor.untouched = frozenset(sorted(cursor.untouched.union(untouched))[-MAX_UNTOUCHED:])
@@ -153,7 +153,7 @@ class Follower:
         count = count if event is Event.FOUND else max(count, MAX_NEW_FOLDER_MESSAGES)
         uids = client.newest(count)
         if folder.role is Role.INBOX and event is Event.RELISTED:
-            uids += client.find("UNSEEN", "SINCE", date.fromtimestamp(self._last_look() - 2 * DAY))
+            uids += client.find("UNSEEN", "SINCE", date.fromtimestamp(self._earliest_last_look() - 2 * DAY))
         elif folder.role is Role.INBOX and status.size > count:
             progress.unnoted_before = progress.looked_at
         cursor = Cursor(folder.role, status.validity, status.next_uid, listed_below=status.next_uid, listed_as=event)
@@ -170,10 +170,25 @@ class Follower:
     def _readable(self) -> list[str]:
         return [name for name, folder in self._layout.folders.items() if folder.role not in (Role.INBOX, Role.IGNORED)]
 
-    def _last_look(self) -> float:
-        """To compare with the server's times. If our clock were ahead, all new mail would seem old."""
-        looked_at, last_received = min(self._progress.looked_at, time.time()), self._progress.last_received
-        return last_received if 0 < last_received < looked_at - _DOUBTFUL_SILENCE_SECONDS else looked_at
+    def _old_among(self, found: list[Sighting[Spot]], role: Role, event: Event) -> set[int]:
+        """Our clock alone never decides: if it were ahead, all new mail would seem old.
+
+        The server is asked for the mail's age. Where it cannot say, its last delivery stands for our last look.
+        """
+        client, can_ask = self._client, self._client.has_capability("WITHIN")
+        last_look = min(self._progress.looked_at, time.time()) if can_ask else self._earliest_last_look()
+        horizon = last_look - NEW_MAIL_SLACK_SECONDS
+        if event is Event.RELISTED or role is Role.SPAM:
+            horizon = max(horizon, min(last_look, self._progress.unnoted_before))
+        old = {seen.handle[2] for seen in found if seen.event is event and seen.received < horizon}
+        if old and can_ask and (seconds := int(time.time()) - ceil(horizon)) > 0:
+            with suppress(Refused):
+                old.difference_update(client.find("UID", f"{min(old)}:{max(old)}", "YOUNGER", seconds))
+        return old
+
+    def _earliest_last_look(self) -> float:
+        """By the server's clock, whatever ours says."""
+        return min(self._progress.looked_at, time.time(), self._progress.last_received or inf)
 
     def _routine_statuses(self, everywhere: bool) -> dict[str, FolderStatus]:
         """Every move that teaches touches a spam or unsure folder, and new mail may answer what was just sent."""

@@ -56,7 +56,7 @@ class Progress(Struct):
     cursors: dict[str, Cursor] = {}
     moves: list[Move] = []
     departed: set[Trace] = set()  # from those folders, and not yet seen in any other
-    last_received: float = 0.0  # by the server's clock: when the inbox's newest mail came
+    last_received: float = 0.0  # by the server's clock: when the inbox's last new mail, or day one's newest, came
 
 
 def explain(name: str, role: Role, validity: int, departed: Mapping[str, Cursor]) -> Cursor | Event:
