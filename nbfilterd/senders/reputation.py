@@ -33,6 +33,8 @@ class Record(NamedTuple):
     rescued_at: float = 0.0
 
 
+_NO_RECORD = Record()
+
 Records = Mapping[int, Mapping[str, Record]]
 """By key, and by user."""
 
@@ -73,6 +75,8 @@ class _Name(NamedTuple):
 
     def record_of(self, user: str) -> Record:
         good, bad = ([each[user] for each in group if user in each] for group in (self.good, self.bad))
+        if not (good or bad):
+            return _NO_RECORD
         return Record(
             spam=sum(record.spam for record in bad),
             ham=sum(record.ham for record in good),
@@ -92,6 +96,7 @@ class History:
 
     def __init__(self, sender: Sender, records: Records) -> None:
         self._sender, self._records = sender, records
+        self._leanings_by_voice: dict[str | None, Leaning | None] = {}
         self._address, self._domain = (
             (_key("address", sender.address), _key("domain", sender.domain)) if records else (0, 0)
         )
@@ -125,6 +130,13 @@ class History:
         """By the most exact name of which anything is known."""
         if not self._records:
             return None
+        # It is the same for all users who have no record, and the site's part may look at every user's.
+        voice = user if user == SHARED or any(user in each for each in self._records.values()) else None
+        if voice not in self._leanings_by_voice:
+            self._leanings_by_voice[voice] = self._leaning(user)
+        return self._leanings_by_voice[voice]
+
+    def _leaning(self, user: str) -> Leaning | None:
         name, found = next(self._leanings(user), (None, None))
         if name is None or found is None:
             return None
