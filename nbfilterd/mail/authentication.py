@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from nbfilterd.common.domain import Check
 from nbfilterd.mail.addresses import domain_of, is_within, plain_domain
 from nbfilterd.mail.comments import QUOTED, uncommented
+from nbfilterd.mail.provenance import MAX_FIELD
 
 MICROSOFT = "mx.microsoft.com"
 """The name that we give to a field without one, which only Microsoft writes."""
@@ -38,8 +39,12 @@ def server_name(value: str) -> str:
 
 
 def checks(value: str) -> list[Check]:
+    """A field past the limits has failed. Only a sender can swell it so, to push a result out or cut a name short."""
+    clauses = _CLAUSE.findall(" ".join(uncommented(value).lower().split()))
+    if len(clauses) > MAX_RESULTS or len(value.encode(errors="replace")) >= MAX_FIELD:
+        return [Check(method, "fail") for method in _IDENTITIES]
     found = []
-    for clause in _CLAUSE.findall(" ".join(uncommented(value).lower().split()))[:MAX_RESULTS]:
+    for clause in clauses:
         if not (pairs := _PAIR.findall(clause)) or not clause.lstrip().startswith(pairs[0][0]):
             continue
         method, result = pairs[0][0].partition("/")[0], pairs[0][1]
@@ -60,5 +65,7 @@ def topmost(groups: Iterable[Iterable[Check]]) -> list[Check]:
     found: list[Check] = []
     for group in groups:
         settled = {check.method for check in found}
-        found += [check for check in group if check.method not in settled]
+        new = [check for check in group if check.method not in settled]
+        # DMARC passes only by one of these, so a pass that stands below both of them adds nothing, or is forged.
+        found += [check for check in new if check[:2] != ("dmarc", "pass")] if settled >= {"dkim", "spf"} else new
     return found

@@ -12,7 +12,7 @@ from nbfilterd.common.domain import Check
 from nbfilterd.mail.addresses import addresses
 from nbfilterd.mail.raw import FIELD_VALUE
 
-MAX_FIELD = 4096  # characters
+MAX_FIELD = 4096  # bytes
 MAX_FROM = 16 * 1024
 MAX_FIELDS = 10  # of one name, from the top
 MAX_AUTHORS = 5

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from nbfilterd.config import Config
 from nbfilterd.config.text import Text
 from nbfilterd.mail.authentication import checks, server_name
+from nbfilterd.mail.provenance import MAX_FIELD
 from nbfilterd.mail.reader import read_excerpt
 from nbfilterd.senders.sender import identify
 
@@ -35,6 +36,8 @@ def sender(*results, author="Ann <ann@news.bank.example>", hosts=HOSTS):
         ("failed", ["mx.example.org; dmarc=fail (p=reject)", "mx.example.org; dmarc=pass"]),
         ("failed", ["mx.example.org; spf=none smtp.mailfrom=ü(@x.example); dmarc=fail"]),
         ("failed", ["mx.example.org; dkim=none", "mx.example.org; spf=fail smtp.mailfrom=bank.example"]),
+        ("failed", ["mx.example.org; dkim=none; spf=fail smtp.mailfrom=bank.example", "mx.example.org; dmarc=pass"]),
+        ("proven", ["mx.example.org; dkim=none; spf=pass smtp.mailfrom=bank.example", "mx.example.org; dmarc=pass"]),
         ("unknown", []),
         ("unknown", ["mx.example.org; none"]),
         ("unknown", ["mx.example.org; spf=fail smtp.mailfrom=bank.example"]),
@@ -50,6 +53,19 @@ def sender(*results, author="Ann <ann@news.bank.example>", hosts=HOSTS):
 )
 def test_proof(proof, results):
     assert sender(*results).proof == proof
+
+
+@pytest.mark.parametrize(
+    ("kept", "rest"),
+    [
+        ("; dkim=pass header.d=bank.example", ".evil.example; dmarc=fail"),
+        ('; spf=none smtp.mailfrom="; dmarc=pass ;', '"@evil.example; dmarc=fail'),
+    ],
+)
+def test_a_field_that_a_sender_has_swollen_proves_nothing(kept, rest):
+    start = "mx.example.org; dkim=permerror header.s=".ljust(MAX_FIELD - len(kept), "s")
+    assert sender(start + kept + rest).proof == "failed"
+    assert sender(f"mx.example.org{'; dkim=fail' * 50}; dmarc=fail", "mx.example.org; dmarc=pass").proof == "failed"
 
 
 def test_a_field_without_a_name_counts_only_at_microsoft():
