@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from nbfilterd.common.domain import Check
 from nbfilterd.mail.addresses import addresses
-from nbfilterd.mail.raw import FIELD_VALUE
+from nbfilterd.mail.fields import only_fields
+from nbfilterd.mail.raw import FIELD_VALUE, MAX_HEADER_BYTES
 
 MAX_FIELD = 4096  # bytes
 MAX_FROM = 16 * 1024
@@ -31,6 +32,8 @@ class Provenance(Struct, frozen=True, omit_defaults=True):
 
 
 def read_provenance(block: bytes) -> Provenance:
+    if len(block) > MAX_HEADER_BYTES:  # our own server's results are on top, but padding must not hide these
+        block = only_fields(block, ("from", "x-nbfilterd", *_VERDICTS)) + block[:MAX_HEADER_BYTES]
     found: dict[str, list[bytes]] = {}
     for name, value in _FIELD.findall(b"\n" + block):
         found.setdefault(name.decode().lower(), []).append(value)

@@ -11,7 +11,7 @@ from nbfilterd.mail.headers import read_headers
 from nbfilterd.mail.links import address_domain
 from nbfilterd.mail.mime import Entity, Tree
 from nbfilterd.mail.provenance import read_provenance
-from nbfilterd.mail.raw import MAX_HEADER_BYTES, unwrap
+from nbfilterd.mail.raw import unwrap
 from nbfilterd.mail.sight import Content
 from nbfilterd.mail.wrappers import wrapped_message
 
@@ -52,7 +52,7 @@ def _excerpt(tree: Tree, headers: tuple[tuple[str, str], ...], body: Content, is
         whole_text=body.whole_text,
         doubtful_links=tuple([link for key, link in body.doubtful_links.items() if key not in body.links]),
         original=original,
-        provenance=read_provenance(tree.raw[: min(tree.root.body, MAX_HEADER_BYTES)]),
+        provenance=read_provenance(tree.raw[: tree.root.body]),
     )
 
 

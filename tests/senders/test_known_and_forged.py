@@ -2,6 +2,7 @@
 
 import pytest
 
+from nbfilterd.mail.raw import MAX_HEADER_BYTES
 from nbfilterd.senders.lookalikes import imitates, shows_name
 from tests.support import mail
 from tests.support.senders import results, write
@@ -75,6 +76,11 @@ def test_an_imitation_stays_out_of_the_inbox_until_it_is_allowed_or_known(office
     office.site.run("allow", sender, "--user=bob")
     found = [office.judge(sender, mail.ham(), "pass", user=user) for user in ("ada", "bob", "cy")]
     assert found == ["ham score", "ham allowed", f"unsure {reason}"]
+
+
+def test_padding_does_not_hide_the_sender(office):
+    padding = f"X-Pad: {'x' * 900}\n" * (MAX_HEADER_BYTES // 900)
+    assert office.judge("bob@example.org", mail.ham(), "fail", padding) == "spam forged"
 
 
 def test_the_real_person_is_not_harmed(office):
