@@ -10,6 +10,7 @@ _MAX_ENCODED = 64  # characters of a domain that is not ASCII: Punycode takes qu
 _ENCODED_WORD = re.compile(r"=\?[^?\s]++\?[bBqQ]\?[^?]*+\?=")
 _QUOTED = re.compile(f"{QUOTED}(@?)")
 _SPECIAL = re.compile(r'[\s<>,;:@"()\\]')
+_REWRITTEN = re.compile(r"(?:^|\+)(?:srs[01][=+-]|srs=|caf_=)", re.I)
 _IN_BRACKETS = re.compile(r"<([^<>]*+)")
 
 
@@ -44,6 +45,11 @@ def plain_domain(domain: str) -> str:
 
 def domain_of(address: str) -> str:
     return address.rpartition("@")[2]
+
+
+def is_rewritten(envelope_sender: str) -> bool:
+    """By a forwarder: with SRS, or in Microsoft's or Gmail's own form of it."""
+    return bool(_REWRITTEN.search(envelope_sender))
 
 
 def is_within(domain: str, parent: str) -> bool:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from nbfilterd.common.domain import Check
-from nbfilterd.mail.addresses import domain_of, is_within, plain_domain
+from nbfilterd.mail.addresses import domain_of, is_rewritten, is_within, plain_domain
 from nbfilterd.mail.comments import QUOTED, uncommented
 from nbfilterd.mail.provenance import MAX_FIELD
 
@@ -52,7 +52,7 @@ def checks(value: str) -> list[Check]:
             properties = dict(pairs[:0:-1])
             named = (properties.get(name, "").strip('"<>') for name in _IDENTITIES.get(method, ()))
             identity = next(filter(None, named), "")
-            found.append(Check(method, result, plain_domain(domain_of(identity)), identity.startswith("srs")))
+            found.append(Check(method, result, plain_domain(domain_of(identity)), is_rewritten(identity)))
     return found
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import spf
 
 from nbfilterd.common.domain import Check
-from nbfilterd.mail.addresses import domain_of, plain_domain
+from nbfilterd.mail.addresses import domain_of, is_rewritten, plain_domain
 from nbfilterd.senders.verification.client import Client
 from nbfilterd.senders.verification.resolver import Ask, Question, Records
 
@@ -25,7 +25,7 @@ async def check_spf(client: Client | None, ask: Ask) -> Check | None:
         if result == "temperror" or (client.is_inside and result != "pass"):
             return None
         domain = plain_domain(domain_of(client.sender or client.helo))
-        return Check("spf", result, domain, client.sender.lower().startswith("srs"))
+        return Check("spf", result, domain, is_rewritten(client.sender))
     return None
 
 
