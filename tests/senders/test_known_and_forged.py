@@ -81,6 +81,12 @@ def test_an_imitation_stays_out_of_the_inbox_until_it_is_allowed_or_known(office
     assert found == ["ham score", "ham allowed", f"unsure {reason}"]
 
 
+@pytest.mark.parametrize("sender", ["Dana Whitfield <dw1@gmail.com>", "it@examp1e.org"])
+def test_an_imitation_that_was_junked_goes_to_spam_like_any_other_sender(office, sender):
+    office.correct("spam", sender, mail.spam(), "pass")
+    assert office.judge(sender, mail.ham(), "pass") == "spam reputation"
+
+
 def test_padding_does_not_hide_the_sender(office):
     padding = f"X-Pad: {'x' * 900}\n" * (MAX_HEADER_BYTES // 900)
     assert office.judge("bob@example.org", mail.ham(), "fail", padding) == "spam forged"

@@ -5,7 +5,7 @@ first of RULES that applies overrules it, for who sent the message. Each is give
 each has its own Reason.
 """
 
-from nbfilterd.common.domain import Judgement
+from nbfilterd.common.domain import Judgement, Reason, Verdict
 from nbfilterd.engine.judging.facts import Facts, Rule
 from nbfilterd.engine.judging.rules import (
     forgeries,
@@ -35,11 +35,15 @@ RULES: tuple[Rule, ...] = (
     second_opinions.blocklist,
 )
 
+_HOLDS = {(Verdict.UNSURE, reason) for reason in (Reason.IMPOSTOR, Reason.LOOKALIKE, Reason.UPSTREAM)}
+"""These keep mail out of the inbox. They do not keep it out of Spam, if the next rule would send it there."""
+
 
 def decide(facts: Facts) -> Judgement:
-    ruling = guards.by_content(facts)
-    for rule in RULES:
-        if found := rule(facts, ruling[0]):
-            ruling = found
-            break
+    content = guards.by_content(facts)
+    rulings = filter(None, (rule(facts, content[0]) for rule in RULES))
+    ruling = next(rulings, content)
+    if ruling in _HOLDS:
+        following = next((each for each in rulings if each not in _HOLDS), ruling)
+        ruling = following if following[0] is Verdict.SPAM else ruling
     return Judgement(*ruling, facts.score.value, facts.case.robinson.i, facts.score.rank)
