@@ -87,6 +87,11 @@ def test_an_imitation_that_was_junked_goes_to_spam_like_any_other_sender(office,
     assert office.judge(sender, mail.ham(), "pass") == "spam reputation"
 
 
+def test_junking_spam_that_posed_as_a_colleague_does_not_hide_their_good_mail(office):
+    office.correct("spam", "bob@example.org", mail.spam())
+    assert office.judge("bob@example.org", mail.ham()) == "ham score"
+
+
 def test_padding_does_not_hide_the_sender(office):
     padding = f"X-Pad: {'x' * 900}\n" * (MAX_HEADER_BYTES // 900)
     assert office.judge("bob@example.org", mail.ham(), "fail", padding) == "spam forged"

@@ -11,7 +11,7 @@ def corrected(facts: Facts, verdict: Verdict) -> Ruling:
     leaning = _leaning(facts)
     if leaning is None or not leaning.is_firm:
         return None
-    if leaning.label is Label.SPAM and not facts.sender.is_newsletter and is_known(facts):
+    if leaning.label is Label.SPAM and not facts.sender.is_newsletter and (facts.sender.is_own or is_known(facts)):
         return None  # more likely a forgery or a slip than the end of a friendship
     return Verdict(leaning.label), Reason.SCORE if verdict is Verdict(leaning.label) else Reason.REPUTATION
 
