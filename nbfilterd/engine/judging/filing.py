@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nbfilterd.common.domain import SHARED, Judgement, Verdict
+from nbfilterd.common.domain import Judgement, Verdict
 from nbfilterd.engine.judging.facts import Facts
 from nbfilterd.engine.judging.lookups import Lookups
 from nbfilterd.store.preferences import PREFERENCES, UNSURE_FOLDER
@@ -18,6 +18,4 @@ def as_chosen(judgement: Judgement, facts: Facts) -> Judgement:
     """One copy for several users stays if any of them wants that: the others still see it, and that one would not."""
     if judgement.verdict is not Verdict.UNSURE or not judgement.is_judged:
         return judgement
-    profile, envelope = facts.profile, facts.message.envelope
-    users = map(profile.config.users.name, envelope.recipients) if profile.user == SHARED else [profile.user]
-    return replace(judgement, folder="INBOX") if keeps_unsure(profile.lookups, *users) else judgement
+    return replace(judgement, folder="INBOX") if keeps_unsure(facts.profile.lookups, *facts.readers()) else judgement
