@@ -46,6 +46,14 @@ def parse_sender(text: str) -> str:
     return plain_address(f"{local}@{domain}") if local else f"@{domain}"
 
 
+def is_listable(address: str) -> bool:
+    """Whether a rule made from this address would name it alone. Typed, `*@gmail.com` means the whole domain."""
+    try:
+        return parse_sender(address) == address
+    except NbfilterdError:
+        return False
+
+
 def warning(sender: str, action: Action) -> str | None:
     if action is not Action.ALLOW or not sender.startswith("@"):
         return None

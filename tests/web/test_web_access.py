@@ -237,3 +237,11 @@ def test_the_administrator_sees_a_wave_and_can_undo_it(web):
     assert web.signed_in("una").submit("/undo-wave", wave=wave["name"]).status == 403
     assert [admin.submit("/undo-wave", wave=wave["name"]).status for _ in range(2)] == [303, 400]
     assert web.site.stats()["waves"] == web.site.stats("una")["waves"] == []
+
+
+def test_a_sender_cannot_widen_the_rule_that_a_click_makes(web):
+    senders = ("*@gmail.com", ".@gmail.com", "'boss@example.test", "o'neil@gmail.com")
+    web.keep("wilma", *(raws := [mail.message(sender=sender) for sender in senders]))
+    wilma = web.signed_in("wilma")
+    assert [wilma.mark(raw, "block").status for raw in raws] == [400, 400, 400, 303]
+    assert web.site.run("senders", "--user=wilma").stdout == "block o'neil@gmail.com\n"

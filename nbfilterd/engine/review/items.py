@@ -12,6 +12,7 @@ from nbfilterd.config import Config
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.reports.trace import Journey, journeys
 from nbfilterd.mail.excerpt import Excerpt
+from nbfilterd.senders.listing import is_listable
 from nbfilterd.senders.sender import Proof, Sender, identify
 from nbfilterd.store import answers, lessons, move_requests, reviews
 from nbfilterd.store.answers import UndoneLesson
@@ -62,7 +63,7 @@ class ReviewItem:
     @property
     def can_list_sender(self) -> bool:
         """A rule made from a forgery would hit whoever was impersonated."""
-        return bool(self.sender.address) and not self.is_forged
+        return is_listable(self.sender.address) and not self.is_forged
 
 
 def unpacked(packed: bytes) -> Excerpt:
