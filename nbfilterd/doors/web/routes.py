@@ -11,7 +11,7 @@ from nbfilterd.common.domain import StoreUnavailable
 from nbfilterd.doors.web import api, marking, pages, settings, why
 from nbfilterd.doors.web.context import RequestError, Route, WebDoor
 from nbfilterd.doors.web.render import asset_routes, plain_page
-from nbfilterd.doors.web.sign_in import admit, sign_in, sign_in_by_password, sign_in_page, sign_out
+from nbfilterd.doors.web.sign_in import admit, check_csrf, is_api, sign_in, sign_in_by_password, sign_in_page, sign_out
 from nbfilterd.doors.web.uploads import Uploads
 
 SIGNED_IN: dict[tuple[str, str], Route] = {
@@ -42,6 +42,7 @@ def add_review(app: web.Application, door: WebDoor) -> None:
     async def signed_in(route: Route, request: web.Request) -> web.StreamResponse:
         context = await admit(door, request)
         async with uploads.room_for(request):
+            await check_csrf(request, context.login)
             return await route(context)
 
     app.middlewares.append(web.middleware(partial(_answer_failures, door)))
@@ -68,7 +69,7 @@ async def _answer_failures(door: WebDoor, request: web.Request, handler: Handler
         status, text = HTTPStatus.INTERNAL_SERVER_ERROR, "The filter failed; its log says why."
         if isinstance(fault, StoreUnavailable):
             status, text = HTTPStatus.SERVICE_UNAVAILABLE, "The store cannot be reached just now. Try again."
-    if request.path.startswith("/api/") or "X-Row" in request.headers:
+    if is_api(request) or "X-Row" in request.headers:
         return api.answer({"error": text}, status)
     if status is HTTPStatus.UNAUTHORIZED:
         return sign_in_page(door, status, text)

@@ -61,23 +61,29 @@ async def sign_out(context: RequestContext) -> web.Response:
 
 
 async def admit(door: WebDoor, request: web.Request) -> RequestContext:
-    """Nothing of the body is read before the visitor is known."""
-    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-    is_api = request.path.startswith("/api/")
-    if is_api and scheme.lower() == "bearer":  # no browser sends this unasked, so it needs no CSRF token
-        if login := await door.run(signed_tokens.check, door.engine, Purpose.API, bearer.strip()):
-            return RequestContext(door, request, login)
-    elif login := await door.run(signed_tokens.check, door.engine, Purpose.SESSION, request.cookies.get(_COOKIE, "")):
-        if request.method != "GET":
-            await _check_csrf(request, login, is_api)
+    """It reads nothing of the body, so `check_csrf` must follow."""
+    if login := await door.run(signed_tokens.check, door.engine, *_token(request)):
         return RequestContext(door, request, login)
-    if is_api:
+    if is_api(request):
         raise RequestError(HTTPStatus.UNAUTHORIZED, "Send a current API token as a Bearer.")
     raise RequestError(HTTPStatus.UNAUTHORIZED, "You are not signed in." if request.method != "GET" else "")
 
 
-async def _check_csrf(request: web.Request, login: Login, is_api: bool) -> None:
-    given = request.headers.get("X-CSRF-Token") if is_api else (await _form(request)).get("csrf")
+def is_api(request: web.Request) -> bool:
+    return request.path.startswith("/api/")
+
+
+def _token(request: web.Request) -> tuple[Purpose, str]:
+    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
+    if is_api(request) and scheme.lower() == "bearer":
+        return Purpose.API, bearer.strip()
+    return Purpose.SESSION, request.cookies.get(_COOKIE, "")
+
+
+async def check_csrf(request: web.Request, login: Login) -> None:
+    if request.method == "GET" or _token(request)[0] is Purpose.API:  # no browser sends a Bearer unasked
+        return
+    given = request.headers.get("X-CSRF-Token") if is_api(request) else (await _form(request)).get("csrf")
     if not (isinstance(given, str) and given.isascii() and compare_digest(given, login.csrf)):
         raise RequestError(HTTPStatus.FORBIDDEN, "The form's CSRF token is missing or stale. Reload the page.")
 
