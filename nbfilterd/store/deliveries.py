@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, or_, 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import SHARED, Reason, Verdict
 from nbfilterd.common.searching import address_in, search_words
+from nbfilterd.mail.addresses import plain_address, plain_domain
 from nbfilterd.store.queries import insert_into, rows_of_keys
 from nbfilterd.store.schema import deliveries
 
@@ -107,9 +108,9 @@ def newest(connection: Connection, query: Query, most: int | None) -> list[Deliv
 def _from(typed: str) -> list[ColumnElement[bool]]:
     addresses = deliveries.c.sender, deliveries.c.envelope_sender
     if address := address_in(typed):
-        return [or_(*(column == address for column in addresses))]
+        return [or_(*(column.in_([address, plain_address(address)]) for column in addresses))]
     if typed.startswith("@"):
-        endings = [f"{joint}{typed[1:].lower()}" for joint in "@."]
+        endings = [joint + domain for joint in "@." for domain in {typed[1:].lower(), plain_domain(typed[1:])}]
         return [or_(*(column.endswith(ending, autoescape=True) for column in addresses for ending in endings))]
     columns = (*addresses, deliveries.c.sender_name)
     return [or_(*(column.contains(word, autoescape=True) for column in columns)) for word in search_words(typed)]

@@ -261,3 +261,18 @@ def test_a_new_install_says_what_is_missing_and_shows_progress(site):
     for words in ("No door is on", "nbfilterd init", "Spam: 3 of 10", "nbfilterd train-from-folder"):
         assert words in admin
         assert (words in ada) is ("nbfilterd" not in words)
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "address"),
+    [
+        ("eve@evil.example (Boss <boss@bank.example>)", "eve@evil.example", "eve@evil.example"),
+        ("<eve@evil.example> =?utf-8?q?=3Cboss@bank.example=3E?=", "@evil.example", "eve@evil.example"),
+        ("jo@xn--bcher-kva.example", "Jo@bücher.example", "jo@xn--bcher-kva.example"),
+        ("jo@bücher.example", "@bücher.example", "jo@xn--bcher-kva.example"),
+        ("jo@far.example (Jo Doe)", "Doe, Jo", "jo@far.example"),
+    ],
+)
+def test_trace_goes_by_the_address_that_the_rules_go_by(engine, field, typed, address):
+    keep(engine, copy("hello", sender=field))
+    assert [each.delivery.sender for each in trace.trace(engine, trace.Query(typed), None)] == [address]

@@ -12,7 +12,8 @@ from nbfilterd.config import Config
 from nbfilterd.engine.core import Engine
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.fields import decode_value
-from nbfilterd.mail.raw import header_values
+from nbfilterd.mail.provenance import read_provenance
+from nbfilterd.mail.raw import MAX_HEADER_BYTES, header_values, split
 from nbfilterd.mail.upstream import other_verdict
 from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.mailbox.folders import destination
@@ -28,7 +29,8 @@ class Summary(NamedTuple):
 
     identity: bytes
     message_id: str
-    sender: str  # the From field
+    sender: str  # the address that the rules go by
+    sender_field: str  # From, decoded
     other_verdict: Verdict | None = None  # only in observe mode
     subject: str = ""  # this and the excerpt only for the review page
     packed_excerpt: bytes = b""
@@ -54,10 +56,13 @@ def summarise(raw: bytes, excerpt: Excerpt | None, config: Config) -> Summary:
     other = other_verdict(raw) if config.scoring.observe else None
     if excerpt is None:
         found = (b"".join(header_values(raw, name)[:1])[: 4 * MAX_FIELD_LENGTH] for name in ("Message-ID", "From"))
-        message_id, sender = map(decode_value, found)
-        return Summary(lesson_identity(raw), bare_id(message_id), sender, other)
-    summary = Summary(lesson_identity(raw), bare_id(excerpt.header("message-id")), excerpt.header("from"), other)
-    if config.web and config.web.review:
+        message_id, field = map(decode_value, found)
+        authors = read_provenance(split(raw[:MAX_HEADER_BYTES])[0]).authors
+    else:
+        message_id, field, authors = excerpt.header("message-id"), excerpt.header("from"), excerpt.origin.authors
+    sender = authors[0] if authors else address_in(field)
+    summary = Summary(lesson_identity(raw), bare_id(message_id), sender, field, other)
+    if excerpt is not None and config.web and config.web.review:
         return summary._replace(subject=excerpt.header("subject")[:MAX_FIELD_LENGTH], packed_excerpt=excerpt.pack())
     return summary
 
@@ -132,8 +137,8 @@ def _delivery(copy: Copy, config: Config) -> Delivery:
         copy.door,
         storable(copy.queue_id),
         storable(message.message_id),
-        sender=storable(address_in(message.sender)),
-        sender_name=storable(folded(message.sender.rpartition("<")[0].strip())),
+        sender=storable(message.sender),
+        sender_name=storable(folded(message.sender_field.rpartition("<")[0].strip() or message.sender_field)),
         envelope_sender=storable(copy.envelope_sender.lower()),
         is_observed=config.scoring.observe and not copy.is_filed,
         other_verdict=message.other_verdict,
@@ -142,7 +147,7 @@ def _delivery(copy: Copy, config: Config) -> Delivery:
 
 def _record(copy: Copy) -> reviews.Record:
     message, judgement = copy.message, copy.judgement
-    searched = " ".join(storable(folded(field)) for field in (message.sender, message.subject))
+    searched = " ".join(storable(folded(field)) for field in (message.sender_field, message.subject))
     judged = judgement.verdict, judgement.reason, judgement.score
     return reviews.Record(copy.user, message.identity, copy.seen_at, *judged, searched, message.packed_excerpt)
 
