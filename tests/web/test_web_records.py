@@ -15,6 +15,7 @@ from nbfilterd.config.web import Web
 from nbfilterd.daemon import journal
 from nbfilterd.engine.deliveries.record import Copy, save_copies, summarise
 from nbfilterd.engine.reports import trace
+from nbfilterd.engine.reports.readiness import readiness
 from nbfilterd.engine.review import answering, items, listing
 from nbfilterd.engine.review.grouping import grouped
 from nbfilterd.engine.review.listing import Scope, Selection
@@ -276,3 +277,9 @@ def test_a_new_install_says_what_is_missing_and_shows_progress(site):
 def test_trace_goes_by_the_address_that_the_rules_go_by(engine, field, typed, address):
     keep(engine, copy("hello", sender=field))
     assert [each.delivery.sender for each in trace.trace(engine, trace.Query(typed), None)] == [address]
+
+
+def test_no_door_is_missed_while_another_daemon_judges_mail(engine):
+    assert not readiness(engine, "bob").has_door
+    keep(engine, copy("hello"))
+    assert readiness(engine, "bob").has_door
