@@ -70,7 +70,7 @@ def test_a_mistake_is_shown_on_the_form_and_another_site_cannot_post_it(web):
 
 def test_guessing_is_limited_for_each_user_however_spelled(web):
     for number in range(guessing.MAX_PER_USER):
-        name = "dora" if number % 2 else "DORA@example.test"
+        name = ("dora", "DORA@example.test", f"dora@{number}.example")[number % 3]
         assert sign_in(web, name, "wrong", X_Forwarded_For=f"192.0.2.{number}")[1].status == 401
     assert (sign_in(web, "dora")[1].status, sign_in(web, "erin")[1].status) == (429, 303)
 

@@ -25,13 +25,13 @@ class Guesses:
         self._attempts: deque[Attempt] = deque()
 
     def begin(self, user: str, address: str) -> Attempt | None:
-        """None if there have been too many."""
-        attempt = Attempt(time.monotonic(), user, _network(address))
+        """None if there have been too many. A server may ignore a name's domain, so that is left out here too."""
+        attempt = Attempt(time.monotonic(), user.partition("@")[0], _network(address))
         while self._attempts and self._attempts[0].at < attempt.at - WINDOW_SECONDS:
             self._attempts.popleft()
         if (
             len(self._attempts) >= MAX_IN_ALL
-            or sum(each.user == user for each in self._attempts) >= MAX_PER_USER
+            or sum(each.user == attempt.user for each in self._attempts) >= MAX_PER_USER
             or sum(each.client == attempt.client for each in self._attempts) >= MAX_PER_CLIENT
         ):
             return None
