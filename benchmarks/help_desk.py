@@ -5,9 +5,10 @@ python -m benchmarks.help_desk INDEX [PART...]
 
 import os
 import random
+import sqlite3
 import statistics
 import time
-from dataclasses import replace
+from contextlib import closing
 
 from benchmarks.measuring import cpu_seconds, main, run, seconds
 from nbfilterd.common.domain import DAY, Judgement, Label, Reason, Role, Verdict
@@ -38,7 +39,8 @@ def at_ten_times(corpus, home):
 def _measure(corpus, home, times):
     records, traces, web = times * Web().max_records, times * Storage().max_traces, WebSite(Site(home))
     web.configure(keys=f"max_records = {records}", more=f"[store]\nmax_traces = {traces}")
-    last = _fill(web.site, corpus[:1000], records, traces)
+    last = _fill(web.site, corpus[:1000], records // times, traces // times)
+    _multiply(web.site.db, times)
     print(f"store: {os.path.getsize(web.site.db) / 1e6:.0f} MB")  # noqa: PTH202
     with web.site.serving() as daemon:
         time.sleep(5)  # for its first look through the records
@@ -80,7 +82,7 @@ def _fill(site, corpus, records, traces):
                 identity=chance.randbytes(16), message_id=f"{number}@example.test"
             )
             message = message if number >= traces - records else message._replace(packed_excerpt=b"")
-            judgement = replace(Judgement(chance.choice(VERDICTS), Reason.SCORE), score=chance.random())
+            judgement = Judgement(chance.choice(VERDICTS), Reason.SCORE, chance.random())
             moment, user = now - (traces - number) / traces * 25 * DAY, f"user{chance.randrange(USERS)}"
             copies.append(Copy(message, user, judgement, moment, "lmtp", f"{number:X}", "bounces@example.test", True))
         save_copies(engine, copies)
@@ -97,6 +99,19 @@ def _fill(site, corpus, records, traces):
         connection.execute(schema.activity.insert(), rows)
     engine.store.close()
     return copies[-1]
+
+
+def _multiply(path, times):
+    """Each record again, of another message a moment earlier. Far quicker than making them one by one."""
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -2000000")
+        for table in (schema.reviews, schema.deliveries, schema.stays):
+            changed = {"identity": "CAST(identity || char(n) AS BLOB)", "seen_at": "seen_at - n"}
+            columns = ", ".join(changed.get(column.name, f'"{column.name}"') for column in table.c)
+            numbers = " UNION ".join(f"SELECT {n} AS n" for n in range(times))
+            database.execute(f"INSERT INTO {table.name} SELECT {columns} FROM {table.name}, ({numbers}) WHERE n > 0")
+        database.commit()
+        database.execute("PRAGMA journal_mode = WAL")
 
 
 def _stay(copy):
