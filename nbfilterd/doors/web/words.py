@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from nbfilterd.common.domain import SHARED, Label, Origin, Reason, Verdict
-from nbfilterd.engine.deliveries import Fate
+from nbfilterd.engine.deliveries import Fate, Mover
 from nbfilterd.engine.reports.trace import Journey
 from nbfilterd.engine.review.items import Lesson, ReviewItem
 from nbfilterd.engine.review.why import Why
@@ -65,7 +65,8 @@ def _place(journey: Journey) -> str:
         return f"was sent to {folder_words(delivery.folder)}" if delivery and is_sent else _undelivered(journey)
     if trail[-1].left_at:
         return f"no longer in {folder_words(trail[-1].folder)} (deleted or put away)"
-    origin = f" (moved from {folder_words(trail[-2].folder)})" if len(trail) > 1 else ""
+    by = " by the filter" if trail[-1].mover is Mover.FILTER else ""
+    origin = f" (moved from {folder_words(trail[-2].folder)}{by})" if len(trail) > 1 else ""
     return f"in {folder_words(trail[-1].folder)}{origin}"
 
 
