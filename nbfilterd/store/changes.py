@@ -56,7 +56,7 @@ def ends(connection: Connection, users: list[str] | None = None) -> dict[str, in
     last = select(changes.c.user, func.max(changes.c.number).label("number")).group_by(changes.c.user)
     found = (last if users is None else last.where(changes.c.user.in_(users))).subquery()
     is_last = (changes.c.user == found.c.user) & (changes.c.number == found.c.number)
-    return dict(connection.execute(select(changes.c.user, changes.c.stamp).join(found, is_last)).tuples().all())
+    return dict(connection.execute(select(changes.c.user, changes.c.stamp).join(found, is_last)).all())
 
 
 def moved(connection: Connection) -> set[str]:
