@@ -113,3 +113,8 @@ def test_a_rescue_is_verified_too_so_a_forgery_cannot_borrow_it(dns, site):
     engine.learn(signed(sent_by("bob@example.org", mail.unfamiliar()), "example.org"), Label.HAM, "ada")
     raw = sent_by("bob@example.org", mail.spam())
     assert [engine.classify(each, "ada").verdict for each in (signed(raw, "example.org"), raw)] == ["ham", "spam"]
+
+
+def test_neither_padding_nor_the_clients_name_gets_a_forgery_past_dmarc(dns):
+    assert "dmarc=fail" in found(dns, (b"X-Pad: " + b"x" * 900 + b"\n") * 300 + own_mail(), BAD)
+    assert "dmarc=fail" in found(dns, received(BAD).replace(b"unknown", b"mail.example.by") + own_mail())

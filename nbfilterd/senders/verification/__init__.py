@@ -14,7 +14,7 @@ from nbfilterd.common.domain import Check, Envelope
 from nbfilterd.config.senders import Senders
 from nbfilterd.mail.addresses import domain_of
 from nbfilterd.mail.provenance import read_provenance
-from nbfilterd.mail.raw import MAX_HEADER_BYTES, split, unwrap
+from nbfilterd.mail.raw import header_length, unwrap
 from nbfilterd.senders.verification import dmarc, signatures
 from nbfilterd.senders.verification.client import Client, find_client
 from nbfilterd.senders.verification.resolver import Ask, Resolver
@@ -28,7 +28,7 @@ async def verify(raw: bytes, envelope: Envelope, settings: Senders, has_own_rece
     """Within `verify_seconds`. Never raises. A milter is shown mail before our own server's Received line is added."""
     try:
         ask = partial(_resolver(settings).ask, deadline=asyncio.get_running_loop().time() + settings.verify_seconds)
-        header = split(unwrap(raw[:MAX_HEADER_BYTES]))[0]
+        header = unwrap(raw[: min(header_length(raw), signatures.MAX_MESSAGE_BYTES)])
         domain = domain_of("".join(read_provenance(header).authors[:1]))
         client = find_client(header if has_own_received else b"", envelope)
         dkim, spf, policy, listings = await asyncio.gather(

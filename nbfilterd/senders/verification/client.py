@@ -23,7 +23,7 @@ _INSIDE = (
 )
 _NETWORKS = tuple(map(ipaddress.ip_network, _INSIDE))
 
-_FROM = re.compile(r"from (\S+) (.*?) ?\bby (\S+)", re.I)
+_FROM = re.compile(r"from (\S+) (.*?) ?(?<= )by (\S+)", re.I)
 _PROTOCOL = re.compile(r" with (\S+)", re.I)
 _AUTHENTICATED = re.compile(r"(?:UTF8|E)SMTPS?A", re.I)
 _BRACKETED = re.compile(r"(?<!helo=)\[(?:IPv6:)?([0-9a-f:.]+)\]", re.I)
