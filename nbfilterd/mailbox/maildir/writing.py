@@ -4,6 +4,7 @@ Users may own the folders and the daemon may be root. So links are resolved and 
 then walked by descriptor with no link followed: a link that is made meanwhile fails the delivery.
 """
 
+import errno
 import os
 import stat
 import threading
@@ -81,7 +82,12 @@ def _enter(opened: ExitStack, parent: int, name: str) -> int:
             passing = f"nbfilterd-{os.urandom(8).hex()}"
             os.mkdir(passing, 0o700, dir_fd=parent)
             _hand_over(_kept(opened, os.open(passing, _OPEN_FOLDER, dir_fd=parent)), os.fstat(parent), 0o2770)
-            os.rename(passing, name, src_dir_fd=parent, dst_dir_fd=parent)
+            try:
+                os.rename(passing, name, src_dir_fd=parent, dst_dir_fd=parent)
+            except OSError as fault:
+                os.rmdir(passing, dir_fd=parent)
+                if fault.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # else another process has just made it
+                    raise
             os.fsync(parent)
     return _kept(opened, os.open(name, _OPEN_FOLDER, dir_fd=parent))
 
