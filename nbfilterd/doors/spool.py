@@ -51,7 +51,7 @@ class Spool:
                 self._spill()
             except OSError as fault:
                 self.close()
-                self._fault = Overloaded(f"the message cannot be spooled: {fault.strerror or log.cause(fault)}")
+                self._fault = _unspooled(fault)
 
     async def read(self, deadlines: int = 1) -> bytes:
         """The whole message, once. Raises Overloaded if there was no room for it, or is none in time."""
@@ -68,6 +68,8 @@ class Spool:
         file, self._file = self._file, None
         try:
             return await asyncio.to_thread(_read_and_close, file)
+        except OSError as fault:
+            raise _unspooled(fault) from None
         finally:
             self._give_back(self._usage.spooled_bytes)
 
@@ -104,6 +106,10 @@ class Spool:
 
     def _give_back(self, column: Column) -> None:
         column.add(-self._held.pop(column, 0))
+
+
+def _unspooled(fault: OSError) -> Overloaded:
+    return Overloaded(f"the message cannot be spooled: {fault.strerror or log.cause(fault)}")
 
 
 def _read_and_close(file: BinaryIO) -> bytes:

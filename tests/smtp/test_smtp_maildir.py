@@ -1,6 +1,8 @@
 import errno
+import io
 import os
 import stat
+import tempfile
 
 import pytest
 
@@ -170,3 +172,27 @@ def test_the_default_maildir_is_made_on_demand_and_takes_anybodys_mail(tmp_path,
     with door("lmtp", {"deliver": default_lmtp().deliver}) as lmtp:
         assert lmtp.send(message("spam"), "../anybody@anywhere.test") == [250]
     assert len(list(tmp_path.glob("state/nbfilterd/Maildir/.Spam/new/*"))) == 1
+
+
+def test_a_folder_that_another_process_makes_at_the_same_moment_is_used(root, monkeypatch):
+    maildir, mkdir = root / "example.test/ada/Maildir", os.mkdir
+
+    def beside_a_rival(*arguments, **options):
+        monkeypatch.setattr(os, "mkdir", mkdir)
+        (maildir / "cur").mkdir(parents=True)
+        mkdir(*arguments, **options)
+
+    monkeypatch.setattr(os, "mkdir", beside_a_rival)
+    with delivering(root) as lmtp:
+        assert lmtp.send(message(), "ada") == [250]
+    assert (list(mail(root)), list(maildir.parent.iterdir())) == (["ada/new"], [maildir])
+
+
+def test_a_spooled_message_that_cannot_be_read_back_is_deferred_for_each_recipient(root, monkeypatch):
+    class Unreadable(io.BytesIO):
+        def read(self):
+            raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Unreadable())
+    with delivering(root) as lmtp:
+        assert lmtp.send(message(body=b"long" * 300_000 + b"\r\n"), "ada", "olga") == [451, 451]
