@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from nbfilterd.common.domain import Label, Outcome, Verdict
+from nbfilterd.mail import limits, wrappers
 from nbfilterd.mail.excerpt import Excerpt, MimePart
 from nbfilterd.mail.reader import read_excerpt
 from nbfilterd.mail.wrappers import lesson_identity
@@ -57,6 +58,15 @@ def test_a_faked_wrapper_is_judged_by_its_pitch(engine):
     decoy = head + b"\n\n" + mail.ham().partition(b"\n\n")[2] * 5
     assert lesson_identity(wrapped(decoy, pitch)) == lesson_identity(decoy)
     assert engine.classify(wrapped(decoy, pitch)).verdict is Verdict.SPAM
+
+
+def test_only_the_start_of_a_long_encoded_wrapper_is_decoded(monkeypatch):
+    raw, sizes = mail.spam() + b"winner prize\n" * 500_000, []
+    wrapper = wrapped(raw).replace(b"=original", b"=original\nContent-Transfer-Encoding: quoted-printable")
+    monkeypatch.setattr(wrappers, "decode_transfer", lambda data, _: sizes.append(len(data)) or data)
+    assert lesson_identity(wrapper) == lesson_identity(raw)
+    assert read_excerpt(wrapper).original
+    assert sizes[0] <= wrappers.MAX_IDENTIFIED_BYTES < sizes[1] <= limits.MAX_BODY_BYTES
 
 
 def test_a_wrapper_around_another_senders_mail_is_its_own_lesson():
