@@ -126,7 +126,10 @@ def test_what_root_makes_belongs_to_the_user_and_is_private(root):
     assert made == {(4321, 4322, 0o700), (4321, 4322, 0o600)}
 
 
-def test_a_missing_root_defers_and_does_not_bounce(root):
+@pytest.mark.parametrize("has_mount_point", [False, True])
+def test_a_missing_root_defers_and_does_not_bounce(root, has_mount_point):
+    if has_mount_point:
+        (root / "unmounted").mkdir()
     with delivering(root / "unmounted") as lmtp:
         assert lmtp.send(message(), "ada") == [451]
 

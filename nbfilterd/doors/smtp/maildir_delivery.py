@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -72,7 +73,9 @@ class Maildirs:
         except OSError as fault:
             if fault.errno != errno.ENAMETOOLONG:
                 raise
-        self._path.root.stat()  # with the root gone, as when a volume is missing, nobody is known to be unknown
+        with os.scandir(self._path.root) as homes:  # when a volume is missing, nobody is known to be unknown
+            if next(homes, None) is None:
+                raise FileNotFoundError(f"{self._path.root} is empty; is its volume mounted?")
         return _UNKNOWN
 
     def _write(
