@@ -17,6 +17,7 @@ from nbfilterd.engine.reports.waves import current_waves
 from nbfilterd.engine.upkeep.rebuild import check
 from nbfilterd.engine.upkeep.sharing import unshare
 from tests.support import mail
+from tests.support.maildir_box import Box
 from tests.support.servers import free_ports, wait_until
 
 PITCH = random.Random(1).choices(mail.HAM_WORDS + mail.COMMON_WORDS, k=70)
@@ -173,3 +174,18 @@ def test_unread_mail_in_unsure_is_judged_again_once_the_model_knows_better(site)
         assert office.places("bob") == [".Unsure"]
         office.move("ada", ".Spam", "S")
         wait_until(lambda: site.lessons("ada") == (1, 0))
+
+
+@pytest.mark.parametrize(("distance", "is_moved"), [(0.6, False), (3, True)])
+def test_unsure_mail_goes_to_spam_only_if_it_is_well_past_the_cutoff(site, distance, is_moved):
+    Office(site, ["ada"])
+    raw = mail.spam()
+    engine = site.train().engine()
+    cutoff = 1 - (1 + distance) * (1 - engine.classify(raw).score)
+    site.configure(f"{site.config_path.read_text()}\n[scoring]\nspam_cutoff = {cutoff}")
+    engine, stamped = site.engine(), b"X-Nbfilterd: unsure; score=0.5000; robinson=0.5000; reason=score\n" + raw
+    box = Box(site)
+    box.put(".Unsure", stamped)
+    box.look()
+    assert engine.classify(stamped, "ada").verdict == "spam"
+    assert SecondLook(engine).settle_unsure("ada", Mailboxes(engine).of("ada")) == is_moved

@@ -9,10 +9,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from nbfilterd.common import log, metrics
-from nbfilterd.common.domain import DAY, SHARED, NbfilterdError, Reason, Role, StoreUnavailable, Verdict
+from nbfilterd.common.domain import DAY, SHARED, Judgement, NbfilterdError, Reason, Role, StoreUnavailable, Verdict
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.deliveries import moves
 from nbfilterd.engine.judging import pipeline
+from nbfilterd.engine.judging.facts import Facts
 from nbfilterd.engine.judging.lookups import LoadedLookups, StoredLookups
 from nbfilterd.engine.judging.pipeline import Judged, Mail
 from nbfilterd.engine.judging.rules.waves import wave_of
@@ -86,9 +87,7 @@ class SecondLook:
     def settle_unsure(self, user: str, mailboxes: Sequence[moves.Opener]) -> bool:
         """Tells whether a move was asked for. A wave's copies are left to `pull_waves`, which can give them back."""
         judged = dict(self._judged(user, _unread(user, mailboxes, (Role.UNSURE,), UNSURE_SECONDS)))
-        settled = {
-            key: it for key, (it, _) in judged.items() if it.verdict in _DESTINATIONS and it.reason is not Reason.WAVE
-        }
+        settled = {key: judgement for key, (judgement, facts) in judged.items() if _is_settled(judgement, facts)}
         if not settled:
             return False
         with self._engine.store.writing() as connection:
@@ -153,3 +152,10 @@ def _unread(user: str, mailboxes: Sequence[moves.Opener], roles: Sequence[Role],
         except NbfilterdError as fault:  # one mailbox must not keep the others from their turn
             log.warning("second-look-failed", user=user, cause=fault)
     return raws
+
+
+def _is_settled(judgement: Judgement, facts: Facts) -> bool:
+    """Each look is another chance for good mail to cross the spam cutoff, so it must be well past it."""
+    if judgement.verdict is Verdict.SPAM and judgement.reason is Reason.SCORE:
+        return judgement.score >= (1 + facts.cutoffs.spam) / 2
+    return judgement.verdict in _DESTINATIONS and judgement.reason is not Reason.WAVE
