@@ -19,7 +19,7 @@ from nbfilterd.engine.models.cache import ModelCache, UserModels
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.mail.wrappers import lesson_identity
-from nbfilterd.store import Store, lessons, retention
+from nbfilterd.store import Store, lessons, lookups, retention
 
 MAX_VERIFIED_LESSONS = 10
 """With `verify`, more lessons at once are learned unchecked: a whole folder must not wait for the DNS."""
@@ -92,6 +92,9 @@ class Engine:
                 changed.update(writer.name for writer in session.changed_writers())
         for model in changed:
             self.models.fold(model)
+        if forgotten:
+            with self.store.writing() as connection:
+                lookups.announce_all(connection)  # which drops the log that names their senders and identities
         if forgotten or reviewed:
             self.store.scrub()
         outcomes = dict.fromkeys(forgotten, Outcome.FORGOTTEN)

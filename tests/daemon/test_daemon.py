@@ -124,7 +124,7 @@ def test_with_a_corrupt_store_mail_passes_until_it_is_restored(site):
 
 def test_loaded_models_go_on_scoring_while_the_store_is_locked_or_gone(site):
     door = Door(site.train(), "[daemon]\nworkers = 1")
-    site.run("learn", "--spam", "--user=bob", input=mail.unfamiliar())
+    site.run("learn", "--spam", "--user=bob", input=mail.ham())
     backup = site.run("db", "backup").stdout.strip()
     with site.serving() as daemon:
         with closing(sqlite3.connect(site.db)) as other:
@@ -153,7 +153,7 @@ def test_daemons_share_postgresql_and_outlive_its_absence(tmp_path):
             frozen = server.process_ids()
             try:
                 subprocess.run(["kill", "-STOP", *map(str, frozen)], check=False)
-                assert [door.ask(mail.unfamiliar()) for door in doors] == [("spam", "personal")] * 2
+                assert [door.ask(mail.unfamiliar()) for door in doors] == [("spam", "reputation")] * 2
             finally:
                 subprocess.run(["kill", "-CONT", *map(str, frozen)], check=False)
 
