@@ -75,6 +75,18 @@ def test_it_applies_its_steps_and_takes_them_back(site, mail_server, version, do
         assert b"X-Nbfilterd" not in arrives(servers, mail.spam(1), "INBOX")
 
 
+def test_the_way_back_releases_no_held_mail(site, mail_server):
+    with mail_server("2.3", "smtp", main="header_checks = regexp:{ {/^Subject: held/ HOLD} }") as servers:
+        queue = ["postqueue", "-c", servers.postfix.home, "-j"]
+        with site.serving():
+            site.run("init", "--apply")
+            servers.postfix.send(mail.message("held"), "ada")
+            held = wait_until(lambda: subprocess.check_output(queue, text=True))
+            assert '"queue_name": "hold"' in held
+            site.run("init", "--undo")
+        assert subprocess.check_output(queue, text=True) == held
+
+
 def test_nothing_is_left_changed_when_the_daemon_is_down_or_a_config_check_fails(site, mail_server, capfd):
     with mail_server("2.3", "lmtp") as servers:
         before = settings(servers)

@@ -37,8 +37,10 @@ def switch_over(servers: Servers, name: str, door: Door) -> Step:
     if name == "lmtp" and postfix.lmtp_hop is None:
         step.title += ". Postfix's own delivery agent then no longer delivers it"
     _add_reload(step, postfix)
-    if name == "smtp":  # each queued message remembers its content filter
-        step.back.append(postfix.command("postsuper", "-r", "ALL"))
+    if (
+        name == "smtp"
+    ):  # each queued message remembers its content filter. Unless queues are named, held mail is released
+        step.back.append(postfix.command("postsuper", "-r", "ALL", "incoming", "active", "deferred"))
     step.back.append(f"{postfix.command('postqueue', '-f')} || true")
     return step
 
