@@ -98,6 +98,10 @@ def test_the_domains_and_the_present_filter(postfix_config, tmp_path):
         ("2.3.19", "mail_location = maildir:/srv/%n:INBOX=/var/mail/%n", None),
         ("2.3.19", "mail_location = maildir:/srv/%n:LAYOUT=fs:DIRNAME=mail", None),
         ("2.3.19", "mail_location = maildir:/srv/%n\nplugin {\nzlib_save = lz4\n}", None),
+        ("2.3.19", "mail_location = maildir:/srv/%n\nprotocol lmtp {\nplugin {\nzlib_save = lz4\n}\n}", None),
+        ("2.3.19", "userdb {\ndriver = static\nargs = mail=maildir:/srv/%n:DIRNAME=mail\n}", None),
+        ("2.4.1", "mail_driver = maildir\nmail_path = /srv/%{user}\nmail_compress_write_method = lz4", None),
+        ("2.4.1", "mail_driver = maildir\nmail_path = /srv/%{user}\nmaildir {\nmailbox_directory_name = m\n}", None),
         ("2.4.1", "mail_driver = maildir\nmail_path = /srv/%{user}\nmailbox_list_layout = index", None),
         ("2.3.19", "mail_location = mdbox:/srv/%d/%n", None),
         ("2.3.19", "mail_location = maildir:/srv/%d/%n\nmail_plugins = zlib mail_crypt", None),
@@ -113,6 +117,7 @@ def test_the_maildirs_in_the_words_of_each_version(version, settings, maildirs):
     survey = Survey(Servers(dovecot=Dovecot(version, config=doveconf.parse(settings))))
     survey.users = []  # as when its user database cannot list them
     assert survey.maildirs == maildirs
+    assert survey.needs_imap == (maildirs is None and "%2Mn" not in settings)
 
 
 def test_a_path_that_only_the_user_database_knows(site, local_dovecot):

@@ -79,11 +79,15 @@ class Dovecot:
     @property
     def oddity(self) -> str:
         """What keeps other programs from reading its Maildirs as they lie; empty if nothing does."""
-        location = self.inbox["location"] or self.config["mail_location"]
+        location = self.inbox["location"] or self.user_field("mail") or self.config["mail_location"]
         options = dict(option.partition("=")[::2] for option in location.split(":")[2:])
+        protocols = [self.config.merged("protocol", name) for name in ("lmtp", "lda", "imap")]
+        plugins = [block.merged("plugin") for block in (self.config, *protocols)]
+        blocks = [self.inbox, self.config, *protocols, self.config.merged("maildir")]
 
         def setting(old: str, new: str) -> str:
-            return options.get(old) or self.config.merged("plugin")[old] or self.inbox[new] or self.config[new]
+            values = [options.get(old), *(each[old] for each in plugins), *(each[new] for each in blocks)]
+            return next(filter(None, values), "")
 
         inbox, path = (text.replace("%{home}", "~") for text in (setting("INBOX", "mail_inbox_path"), self.location[1]))
         found = {
