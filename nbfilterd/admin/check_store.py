@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 from nbfilterd.admin.findings import Finding, fault, note, ok
@@ -84,12 +83,16 @@ def _how_to_train(engine: Engine) -> str:
 
 
 def _check_balance(engine: Engine) -> Iterator[Finding]:
-    """Many users never file spam. But spam with no ham beside it means that a user's good mail is not being seen."""
-    counts = one_sided_users(engine, ONE_SIDED_LESSONS)
-    for user, (spam, ham) in islice(counts.items(), _MAX_USERS_NAMED):
-        more = f" (as do {len(counts) - 1} more users)" if len(counts) > _MAX_USERS_NAMED else ""
-        mend = f"run `nbfilterd train-from-folder --user {shlex.quote(user)} --ham SOURCE` on good mail of theirs"
-        yield (note if ham else fault)("training", f"{user} has {spam} spam lessons and {ham or 'no'} ham{more}", mend)
+    """Many users only ever report spam, which does no harm while the model that judges their mail has ham."""
+    users = one_sided_users(engine, ONE_SIDED_LESSONS)
+    more = f" (one of {len(users)} such users)" if len(users) > _MAX_USERS_NAMED else ""
+    for user, spam, ham, is_made_up_for in users[:_MAX_USERS_NAMED]:
+        text = f"{user} has {spam} spam lessons and {ham or 'no'} ham{more}"
+        if is_made_up_for:
+            yield note("training", f"{text}; the shared model's ham makes up for that")
+        else:
+            mend = f"run `nbfilterd train-from-folder --user {shlex.quote(user)} --ham SOURCE` on good mail of theirs"
+            yield (note if ham else fault)("training", text, mend)
 
 
 def _daemons_troubles(engine: Engine) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -12,7 +13,7 @@ from nbfilterd.mail.stamp import stamp
 from tests.admin.test_doctor import faults, milter, the_fault
 from tests.support import mail
 from tests.support.dovecot import PASSWORD, dovecot
-from tests.support.servers import free_ports, wait_until
+from tests.support.servers import free_ports, require, wait_until
 
 
 @pytest.fixture
@@ -69,6 +70,20 @@ def test_a_user_with_much_spam_and_no_ham(site):
     assert "note  training: ada has 60 spam lessons and 1 ham" in site.run("doctor").stdout
 
 
+def test_a_user_who_only_reports_spam_is_no_fault_while_the_site_has_ham_for_them(site):
+    store(site, "", "1", mail.ham())
+    mail.write_folder(site.home / "spam", map(mail.spam, range(100, 160)))
+    site.run("learn", "--spam", "--user", "ada", site.home / "spam")
+    assert "note  training: ada has 60 spam lessons and no ham" in site.run("doctor").stdout
+    sharing = site.config_path.read_text()
+    site.configure(sharing + "share = false\n")
+    assert "ada has 60 spam lessons and no ham" in the_fault(site)
+    site.configure(sharing)
+    mail.write_folder(site.home / "more", map(mail.spam, range(200, 260)))
+    site.run("train-from-folder", "--spam", site.home / "more")
+    assert "ada has 60 spam lessons and no ham" in the_fault(site)
+
+
 def test_the_recipe_of_the_wrong_version_is_named_with_the_right_one(site, local_dovecot):
     store(site, "", "1", mail.ham())
     with local_dovecot("2.4", extra="!include_try conf.d/*.conf") as server:
@@ -121,6 +136,16 @@ def test_send_teaches_nothing_even_when_its_messages_are_read_and_moved(site):
         store(site, ".Junk", "2:2,S", mail.spam(1))
         wait_until(lambda: site.lessons("ada")[0] > 1)
     assert site.lessons("ada") == (2, 0)
+
+
+@pytest.mark.parametrize("how", [b"", b"X-Nbfilterd-Lesson: moved\r\n"])
+def test_nor_do_they_teach_when_dovecot_reports_their_moves(site, how):
+    site.configure(f'[spamd]\nlisten = "unix:{site.home}/spamd"\n')
+    tell = [require("spamc", "spamc"), "-F", "/dev/null", "-x", "-U", site.home / "spamd", "-u", "ada", "-L", "spam"]
+    with site.serving():
+        for raw in (probe(Label.HAM, "ada@example.test", "<1@example.test>"), mail.spam(50)):
+            subprocess.run(tell, input=how + raw, check=True)
+    assert site.lessons("ada") == (1, 0)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from nbfilterd.engine.core import Engine
 from nbfilterd.engine.placements.mass_moves import ANY_DELIVERY, ROLES, hold_if_mass_move
 from nbfilterd.engine.placements.rule import key_of
 from nbfilterd.engine.placements.tracker import moves_in_hand
+from nbfilterd.mail.probe import is_probe
 from nbfilterd.mail.stamp import stamped_verdict
 from nbfilterd.store import lessons, placements
 from nbfilterd.store.placements import Key, Placement, Placer
@@ -21,7 +22,9 @@ class Told(Enum):
 
 
 def is_correction(engine: Engine, user: str, raw: bytes, label: Label, told: Told) -> bool:
-    """Part of a mass move is none, and is recorded as held."""
+    """Part of a mass move is none, and is recorded as held. Nor is a test message of `doctor`, however it is told."""
+    if is_probe(raw):
+        return False
     delivery = key_of(raw)
     if label is Label.SPAM and moves_in_hand(engine, user, [delivery]).get(delivery) is Role.SPAM:
         return False  # the server also reports our own IMAP door's moves
