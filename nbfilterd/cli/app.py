@@ -78,7 +78,9 @@ def _close(engine: Engine) -> None:
     engine.store.close()
 
 
-user_option = click.option("--user", metavar="NAME", help="This user's model, instead of the shared one.")
+user_option = click.option(
+    "--user", metavar="NAME", help="This user's verdicts and lessons. Default: the shared model's."
+)
 shared_option = click.option(
     "--shared", is_flag=True, help="Only the shared model, where a sole IMAP account's is the default."
 )
