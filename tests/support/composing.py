@@ -9,6 +9,7 @@ from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
 
 HEAD = b"From: Ada <ada@example.org>\nTo: bob@example.net\nSubject: Hello\n"
+REPORT = "Spam detection software has identified this. Content preview: {} [...] Content analysis details: 9 points"
 
 
 def part(content, kind="text/plain; charset=utf-8", *headers):
@@ -29,6 +30,11 @@ def multipart(subtype, *parts, boundary="cut"):
     delimiter = f"--{boundary}".encode()
     content = b"".join(b"%b\n%b\n" % (delimiter, each) for each in parts) + delimiter + b"--\n"
     return part(content, f'multipart/{subtype}; boundary="{boundary}"')
+
+
+def wrapped(raw, report=REPORT):
+    head = raw[: raw.index(b"MIME-Version")].replace(b"Subject: ", b"Subject: *****SPAM***** ")
+    return head + multipart("mixed", part(report), part(raw, "message/rfc822; x-spam-type=original"))
 
 
 def clues(raw, **options):

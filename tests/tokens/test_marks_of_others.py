@@ -11,10 +11,9 @@ from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.tokenizer import Tokenizer
 from tests.support import mail
-from tests.support.composing import clues, multipart, part
+from tests.support.composing import REPORT, clues, wrapped
 
 TOKENIZER = Tokenizer(TokenizerSpec())
-REPORT = "Spam detection software has identified this. Content preview: {} [...] Content analysis details: 9 points"
 LIST = (
     "Received: from relay.example.net by mx.example.test\nReceived: from localhost by lists.garden.example\n"
     "Received: from out.example by lists.garden.example\n"
@@ -29,11 +28,6 @@ def learned(message):
     excerpt = message if isinstance(message, Excerpt) else read_excerpt(message)
     spellings = TOKENIZER.spell(excerpt).clues
     return {spellings[key] for key in TOKENIZER.tokenize(excerpt).clues.tolist()}
-
-
-def wrapped(raw, report=REPORT):
-    head = raw[: raw.index(b"MIME-Version")].replace(b"Subject: ", b"Subject: *****SPAM***** ")
-    return head + multipart("mixed", part(report), part(raw, "message/rfc822; x-spam-type=original"))
 
 
 def posted(raw):

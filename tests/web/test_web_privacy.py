@@ -1,12 +1,14 @@
 """The shared model holds everybody's mail. No page and no API answer may show a user another's mail or rare words."""
 
 import re
+from contextlib import closing
 
 import pytest
 
-from nbfilterd.common.domain import Label
+from nbfilterd.common.domain import Label, Outcome
 from nbfilterd.doors.web.routes import SIGNED_IN
 from tests.support import mail
+from tests.support.composing import wrapped
 from tests.support.daemon import Site
 from tests.support.web import plain, serving
 
@@ -81,6 +83,16 @@ def test_delivered_mail_shows_common_clues_and_its_real_verdict_also_when_upload
     assert "Spam when it arrived" in plain(hal.submit("/why", text=raw.decode()).text)
     assert "Real mail may get another verdict" in plain(hal.submit("/why", text=mail.spam(6).decode()).text)
     assert web.api("hal").request("POST", "/api/classify", raw).json()["verdict"] == "spam"
+
+
+def test_a_wrapped_message_is_explained_and_taught_as_the_one_inside(web):
+    web.judge("kim", wrapper := wrapped(raw := mail.spam(7)))
+    web.wait_for_record("kim", raw)
+    kim = web.signed_in("kim")
+    assert "when it arrived" in plain(kim.submit("/why", text=wrapper.decode()).text)
+    kim.answer(raw, "spam")
+    with closing((engine := web.site.engine()).store):
+        assert engine.forget(raw, "kim") is Outcome.FORGOTTEN
 
 
 def test_an_upload_cannot_borrow_a_delivered_messages_identity(web):

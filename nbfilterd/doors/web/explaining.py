@@ -5,7 +5,7 @@ from nbfilterd.engine.review import items
 from nbfilterd.engine.review.items import ReviewItem
 from nbfilterd.engine.review.why import Access, Question, Why, ask
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.mail.identity import identity
+from nbfilterd.mail.wrappers import lesson_identity
 
 
 def explain(
@@ -14,7 +14,8 @@ def explain(
     """Blocks. A copy of mail that the user was sent is explained as it was kept: its identity covers only its start."""
     engine, item = context.engine, message if isinstance(message, ReviewItem) else None
     if isinstance(message, bytes):
-        item = next((each for each in items.find(engine, [(context.user, identity(message))]) if each.record), None)
+        found = items.find(engine, [(context.user, lesson_identity(message))])
+        item = next((each for each in found if each.record), None)
     if context.login.is_admin:
         access = Access.ALL
     elif item and item.record and scorer in (None, engine.config.scoring.scorer):
