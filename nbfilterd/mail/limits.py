@@ -20,6 +20,7 @@ MAX_ATTRIBUTES = 100  # of one tag
 MAX_COPIED_BYTES = 128 * KIB * KIB  # that the HTML parser might spend on formatting tags that are left open
 MAX_CSS = 384 * KIB  # characters of all style sheets and attributes together
 MAX_STYLE = 4000  # characters of one rule or attribute
+MAX_EFFECTS = 200  # on legibility, of all the rules that pick one element
 MAX_SELECTOR_STEPS = 60_000_000
 MAX_ENCODED_MESSAGES = 5  # attached in base64, or as files
 MAX_PDFS = 2

@@ -14,7 +14,8 @@ from itertools import islice, pairwise
 
 from nbfilterd.mail import limits
 
-_STRING = rb"\((?:[^()\\]++|\\.|\([^()]*+\)|(?!))*+\)|<[0-9a-fA-F\s]*+>"
+# One that is left open ends where the search for its end did, or each "(" in it would start that search again.
+_STRING = rb"\((?:[^()\\]++|\\.|\([^()]*+\)|(?!))*+\)?|<[0-9a-fA-F\s]*+>"
 _OBJECT = re.compile(rb"obj(?<=[0-9]\sobj)")
 _OBJECT_NUMBER = re.compile(rb"(\d{1,9})\s+\d{1,5}\s\Z")
 _STREAM = re.compile(rb"stream\r?\n")
@@ -25,7 +26,7 @@ _PAGE = re.compile(rb"/Type\s*+/Page\b")
 _CONTENTS = re.compile(rb"/Contents\s*+(\[[^\]\[]*+|[\d\s]++R)")
 _FILTER = re.compile(rb"/(Fl|ASCII85|A85|ASCIIHex|AHx)(?:ate)?(?:Decode)?\b")
 _NAME_ESCAPE = re.compile(rb"#([46][1-9a-fA-F]|[57][0-9aA])(?=[\w#]{0,30}+[\s/(<\[>])")
-_TOKEN = re.compile(rb"%b|/?[^\s/()<>\[\]]++|\((?:[^()]*+)" % _STRING, re.DOTALL)
+_TOKEN = re.compile(rb"%b|/?[^\s/()<>\[\]]++" % _STRING, re.DOTALL)
 _PATH = re.compile(rb"\n[-\d. ]*+(?:[mlchfnWSqQw]|re|rg|RG|cm|[fW]\*)(?= *+[\r\n])")  # most of a page, and no text
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|\r?\n|(.))", re.DOTALL)
 _MAPPINGS = re.compile(rb"beginbf(char|range)([\s<>\[\]0-9a-fA-F]*?)endbf")

@@ -1,5 +1,6 @@
 import pytest
 
+from nbfilterd.mail.html.sheets import read_sheet
 from nbfilterd.mail.reader import read_excerpt
 from tests.support.composing import HEAD, html, multipart, part
 
@@ -116,13 +117,21 @@ def test_what_is_doubtful(markup):
         "<p><b " + " ".join(f"a{number}" for number in range(3000)) + ">" + "<p><br>" * 2000,
         "<p " + " ".join(f"a{number}" for number in range(100_000)) + ">",
         "<style>" + "i~i~i~i~p{opacity:1}" * 500 + "</style>" + "<i></i>" * 2000,
+        "<style>" + "p{color:red}" * 300 + "</style>",
+        "<style>" + "q," * 1000 + "q{" + "b{}" * 100 + "}</style>",
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_page_that_cannot_be_worked_out_is_all_doubtful(markup):
     excerpt = read(f"{markup}<p>cheap <a href='http://example.com'>pills</a>")
     assert (excerpt.text, excerpt.whole_text) == ("", "cheap pills")
     assert [link.domain for link in excerpt.doubtful_links] == ["example.com"]
+
+
+def test_few_large_sheets_are_kept_in_memory():
+    for number in range(8):
+        assert read(f"<style>.a{number}{{top:0}}{' ' * 300_000}</style>cheap pills").text == "cheap pills"
+    assert read_sheet.cache_info().currsize <= 3
 
 
 def test_what_may_be_hidden_takes_no_room_from_what_is_seen():

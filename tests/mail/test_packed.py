@@ -82,8 +82,8 @@ def test_a_link_among_a_pdfs_packed_objects():
 
 @pytest.mark.parametrize(
     "content",
-    [b"(Collect) Tj" + b" " * 20_000_000, b"(Collect) Tj" + b" /F1 Do" * 100_000],
-    ids=["inflates", "draws itself"],
+    [b"(Collect) Tj" + b" " * 20_000_000, b"(Collect) Tj" + b" /F1 Do" * 100_000, b"(Collect) Tj" + b"(\\" * 400_000],
+    ids=["inflates", "draws itself", "open strings"],
 )
 def test_a_pdf_cannot_cause_endless_work(content):
     assert read_pdf(files.pdf(content, URL, b"/F1 6 0 R", files.stream(b"/F1 Do " * 1000, b"/Form"))) == (

@@ -12,7 +12,7 @@ from nbfilterd.mail.html.declarations import Style, possible, style_of
 from nbfilterd.mail.html.elements import old_colour
 from nbfilterd.mail.html.selectors import Selector
 from nbfilterd.mail.html.sheets import AT_ONCE, Rule, Sheet, meaning_of, read_sheet
-from nbfilterd.mail.limits import Budget
+from nbfilterd.mail.limits import MAX_EFFECTS, Budget
 
 # In the steps that lexbor takes from one element to the next.
 _STEPS_PER_QUERY, _STEPS_PER_ELEMENT, _STEPS_PER_MATCH = 1000, 5, 100
@@ -58,6 +58,8 @@ class Cascade:
             self.is_complete = False
             self._named.clear()
         styles = tuple(map(itemgetter(2), sorted(found, key=itemgetter(0, 1))))
+        if styles and sum([len(style.normal) + len(style.important) for style in styles]) > MAX_EFFECTS:
+            self.is_complete, styles = False, ()
         if element not in self.matched:
             self.by_names[names] = styles
         return styles

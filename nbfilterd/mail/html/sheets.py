@@ -12,7 +12,7 @@ from nbfilterd.mail.html.declarations import NO_STYLE, UNREADABLE, Style, possib
 from nbfilterd.mail.html.media import holds
 from nbfilterd.mail.html.properties import GAP, MOVED
 from nbfilterd.mail.html.selectors import EVERYTHING, Selector, selectors_in
-from nbfilterd.mail.limits import MAX_STYLE
+from nbfilterd.mail.limits import KIB, MAX_CSS, MAX_STYLE
 
 _STRING = r""""(?:[^"\\\n]++|\\.|(?!))*+"|'(?:[^'\\\n]++|\\.|(?!))*+'"""
 _INNER = rf"""[^{{}}()\[\]"'\\/]++|/(?!\*)|\\.|{_STRING}"""
@@ -26,6 +26,7 @@ _NO_RULES = ("@font-face", "@page", "@keyframes", "@-webkit-keyframes", "@-moz-"
 _FIRST_NAME = re.compile(r",\s*+(?:[\w-]*+(?=[.#]))?([.#]?[\w-]*+)")
 _NAMELESS = re.compile(r"[+~|\\/]|[^ -~\s]")
 _MAX_NESTING = 20
+_MAX_CACHED = KIB * KIB  # characters of sheets; what is made of them can be a hundred times the size
 
 
 class Rule(NamedTuple):
@@ -49,13 +50,29 @@ class _Block(NamedTuple):
     selectors: str = ""  # of the rule that it is, or is nested in
 
 
+class _Caches:
+    """Those that hold sheets or their parts. Entries differ too much in size for their number to be a bound."""
+
+    size = 0
+
+    @classmethod
+    def make_room(cls, size: int) -> None:
+        cls.size += size
+        if cls.size > _MAX_CACHED:
+            cls.size = size
+            for cached in (read_sheet, meaning_of, selectors_in):
+                cached.cache_clear()
+
+
 @lru_cache(maxsize=512)  # bulk senders use one sheet again and again
 def read_sheet(sheet: str, media: str, is_certain: bool) -> Sheet | None:
     """None if it cannot be read."""
+    _Caches.make_room(len(sheet) + len(media))
     if "@" in sheet and _INLINE_FILE.search(sheet):
         return None
     rules: Sheet = {}
     blocks, text = [_Block(holds(media[:MAX_STYLE]))], ""
+    repeated = 0  # characters of selectors, which are filed again for each rule that is nested in theirs
     for place, (piece, end) in enumerate(_UP_TO_BRACE.findall(sheet)):
         text += piece
         if end not in "{}":
@@ -65,7 +82,8 @@ def read_sheet(sheet: str, media: str, is_certain: bool) -> Sheet | None:
         if applies is not False and "/*" in text:
             text = _COMMENT_OR_STRING.sub(_without_comment, text)
         if end == "{":
-            if len(blocks) > _MAX_NESTING:
+            repeated += len(selectors)
+            if len(blocks) > _MAX_NESTING or repeated > MAX_CSS // 4:
                 return None
             if selectors:
                 declarations, _, text = text.rpartition(";")
