@@ -8,7 +8,7 @@ from nbfilterd.cli.app import App, user_option
 from nbfilterd.cli.inputs import Complaints, find_messages
 from nbfilterd.common.domain import Label, model_name
 from nbfilterd.common.log import printable
-from nbfilterd.engine.learning.training import Summary, train
+from nbfilterd.engine.learning.training import TrainingSummary, train
 from nbfilterd.engine.reports.status import status
 from nbfilterd.engine.upkeep.rebuild import is_outdated
 from nbfilterd.sources import Skip
@@ -48,7 +48,7 @@ def train_from_folder(
     complaints.finish(total)
 
 
-def _print_summary(app: App, user: str, summary: Summary) -> None:
+def _print_summary(app: App, user: str, summary: TrainingSummary) -> None:
     now, learned = status(app.engine, user), summary.learned
     lines = [
         f"store: {app.engine.store.name}",

@@ -19,11 +19,11 @@ from nbfilterd.daemon.doors import FINISH_SECONDS, RunningDoors
 from nbfilterd.daemon.health import trouble
 from nbfilterd.daemon.processes.board import Board
 from nbfilterd.daemon.processes.child import ChildProcess
-from nbfilterd.daemon.processes.link import Link
+from nbfilterd.daemon.processes.link import Channel
 from nbfilterd.daemon.processes.wire import ProcessError
 from nbfilterd.daemon.refiling import Refiler
 from nbfilterd.daemon.service import DaemonService
-from nbfilterd.daemon.worker import Report
+from nbfilterd.daemon.worker import WorkerReport
 from nbfilterd.engine.core import Engine
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class SupervisorService(DaemonService):
         self._process = process
         self._replacements = sum(process.board.replaced)
         self.refiler = Refiler(self.engine)
-        self.workers: set[Link] = set()
+        self.workers: set[Channel] = set()
 
     def is_password(self, server: ImapServer, login: str, password: str) -> bool:
         from nbfilterd.doors.imap.connect import is_password  # a daemon without IMAP is spared its memory
@@ -99,7 +99,7 @@ class Supervisor(ChildProcess):
             self._prepare_store_later()
 
     async def meet(self, end: socket.socket) -> None:
-        self._service.workers.add(worker := await Link.open(end, "worker", self._answer_worker))
+        self._service.workers.add(worker := await Channel.open(end, "worker", self._answer_worker))
         await worker.closed.wait()
         self._service.workers.discard(worker)
 
@@ -123,8 +123,8 @@ class Supervisor(ChildProcess):
         self._chores = [chore for chore in self._chores if not chore.done()]
         self._chores.append(self.begin(upkeep.keep_preparing_store(self._service)))
 
-    async def _answer_worker(self, asked: Report | Callable[[Engine, bytes], object], raw: bytes) -> object:
-        if not isinstance(asked, Report):
+    async def _answer_worker(self, asked: WorkerReport | Callable[[Engine, bytes], object], raw: bytes) -> object:
+        if not isinstance(asked, WorkerReport):
             return await self._service.call(asked, raw)
         metrics.add(asked.counts)
         self._service.journal.put(asked.batches)

@@ -17,7 +17,7 @@ from nbfilterd.daemon.doors import RunningDoors
 from nbfilterd.daemon.journal import WRITE_SECONDS, Batch
 from nbfilterd.daemon.processes.board import Board
 from nbfilterd.daemon.processes.child import ChildProcess
-from nbfilterd.daemon.processes.link import Link
+from nbfilterd.daemon.processes.link import Channel
 from nbfilterd.daemon.processes.wire import ProcessError
 from nbfilterd.daemon.service import DaemonService
 from nbfilterd.engine.core import Engine
@@ -28,7 +28,7 @@ _RETRY_SECONDS = 0.5
 _LAST_REPORT_SECONDS = 3
 
 
-class Report(NamedTuple):
+class WorkerReport(NamedTuple):
     """What is new since the last."""
 
     counts: metrics.Counts
@@ -41,7 +41,7 @@ class Worker(ChildProcess):
         self._service = DaemonService(config, self, self._call_supervisor)
         self._doors = RunningDoors(self._service)
         self._wanted: Sequence[str] = ()
-        self._supervisor: Link | None = None
+        self._supervisor: Channel | None = None
         self._reported = metrics.counts()
         self._reporting = asyncio.Lock()
         self._may_serve = False
@@ -57,7 +57,7 @@ class Worker(ChildProcess):
         await self._match()
 
     async def meet(self, end: socket.socket) -> None:
-        self._supervisor = await Link.open(end, "supervisor", lambda *_: self._report())
+        self._supervisor = await Channel.open(end, "supervisor", lambda *_: self._report())
 
     async def stop(self) -> None:
         await self.configure(self._service.config, (), {})
@@ -85,7 +85,7 @@ class Worker(ChildProcess):
         async with self._reporting:
             if self._supervisor and self._supervisor.is_open:
                 before, self._reported = self._reported, metrics.counts()
-                if any(report := Report(metrics.rise(before, self._reported), self._service.journal.take())):
+                if any(report := WorkerReport(metrics.rise(before, self._reported), self._service.journal.take())):
                     with suppress(ProcessError):
                         await self._supervisor.ask(report)
 

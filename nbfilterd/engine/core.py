@@ -56,8 +56,8 @@ class Engine:
         mails: Sequence[Mail] = list(map(Mail, raws))
         if max(among, len(raws)) <= MAX_VERIFIED_LESSONS:
             mails = pipeline.verified(mails, self.config.senders)
-        edition = (self.models.loaded(SHARED) or self.models.current(SHARED)).edition
-        return prepare_all(raws, edition, [mail.envelope.verified for mail in mails])
+        tokenizer = (self.models.loaded(SHARED) or self.models.current(SHARED)).tokenizer
+        return prepare_all(raws, tokenizer, [mail.envelope.verified for mail in mails])
 
     def learn(self, raw: bytes, label: Label, user: str = SHARED, origin: Origin = Origin.CORRECTION) -> Outcome:
         return self.learn_all([raw], label, user, origin)[0]
@@ -106,13 +106,15 @@ class Engine:
         if self.models.loaded(SHARED) is None:
             self.models.current(SHARED)
         with self.store.changing(SHARED, user) as connection:
-            view = self.models.catch_up(connection, user)
-            session = Session(connection, user, view, self.config)
+            models = self.models.catch_up(connection, user)
+            session = Session(connection, user, models, self.config)
             yield session
             session.finish()
         after = {writer.name: writer.after() for writer in session.changed_writers()}
         for name, loaded in after.items():
-            self.models.keep(name, UserModels(view.edition, loaded) if name == SHARED else view._replace(own=loaded))
+            self.models.keep(
+                name, UserModels(models.tokenizer, loaded) if name == SHARED else models._replace(own=loaded)
+            )
         for taught in session.taught:
             self._on_taught(taught)
         for name, loaded in after.items() if tidy else ():

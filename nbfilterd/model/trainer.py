@@ -36,7 +36,7 @@ _COUNTERWEIGHTS = 10
 
 _GENTLE_CAP, _FIRM_CAP = 1.3, 8.0
 _FIRM_OVERSHOOT = 0.6
-"""A firm correction goes this far past the margin, so that the lean cannot hold back its near copies."""
+"""A firm correction goes this far past the margin, so that the clues cannot hold back its near copies."""
 
 _CORRECTION_SWEEPS = 4
 

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.model.model import Layers
+from nbfilterd.scoring.clue_average import averages
 from nbfilterd.scoring.clues import Clues, look_up
-from nbfilterd.scoring.lean import leans
 from nbfilterd.scoring.robinson import Indicator, indicators
 from nbfilterd.tokens.tokens import Tokens
 
@@ -19,7 +19,7 @@ class Case(NamedTuple):
     layers: Layers
     settings: Scoring
     robinson: Indicator  # reported whichever scorer decides
-    lean: float
+    clue_average: float
 
     @classmethod
     def of(cls, tokens: Tokens, layers: Layers, settings: Scoring) -> Self:
@@ -28,8 +28,8 @@ class Case(NamedTuple):
     @classmethod
     def of_each(cls, messages: Sequence[Tokens], layers: Layers, settings: Scoring) -> list[Self]:
         clues = look_up([tokens.clues for tokens in messages], layers, settings)
-        said = zip(messages, indicators(clues, settings.robinson), leans(clues, layers), strict=True)
-        return [cls(tokens, layers, settings, robinson, lean) for tokens, robinson, lean in said]
+        said = zip(messages, indicators(clues, settings.robinson), averages(clues, layers), strict=True)
+        return [cls(tokens, layers, settings, robinson, average) for tokens, robinson, average in said]
 
     def clues(self) -> Clues:
         """Looks them up again."""

@@ -1,10 +1,10 @@
-"""The default score: the lean of Robinson's clue probabilities, plus the SVM's margin."""
+"""The default score: the average of Robinson's clue probabilities, plus the SVM's margin."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from nbfilterd.scoring import lean, svm
+from nbfilterd.scoring import clue_average, svm
 from nbfilterd.scoring.case import Case, Score
 from nbfilterd.scoring.clues import Clues, Floats
 
@@ -20,11 +20,11 @@ class Parts(NamedTuple):
 
 
 def score(case: Case) -> Score:
-    return Score.of_log_odds(_LOG_ODDS_PER_MARGIN * (case.lean + svm.margin(case.tokens, case.layers)))
+    return Score.of_log_odds(_LOG_ODDS_PER_MARGIN * (case.clue_average + svm.margin(case.tokens, case.layers)))
 
 
 def parts(case: Case, clues: Clues) -> Parts:
-    return svm_parts(case, clues)._replace(clues=_LOG_ODDS_PER_MARGIN * lean.parts(clues, case.layers))
+    return svm_parts(case, clues)._replace(clues=_LOG_ODDS_PER_MARGIN * clue_average.parts(clues, case.layers))
 
 
 def svm_score(case: Case) -> Score:

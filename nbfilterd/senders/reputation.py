@@ -22,7 +22,7 @@ _PROOFS = {proof: 2 * place for place, proof in enumerate(Proof)}  # the last th
 _KINDS = (False, True)  # is a newsletter
 
 
-class Record(NamedTuple):
+class SenderRecord(NamedTuple):
     """One user's lessons under one key."""
 
     spam: int = 0
@@ -33,9 +33,9 @@ class Record(NamedTuple):
     rescued_at: float = 0.0
 
 
-_NO_RECORD = Record()
+_NO_RECORD = SenderRecord()
 
-Records = Mapping[int, Mapping[str, Record]]
+Records = Mapping[int, Mapping[str, SenderRecord]]
 """By key, and by user."""
 
 
@@ -70,14 +70,14 @@ class _Name(NamedTuple):
     """An address, a list or a domain, with the records that speak for this message and those against it."""
 
     kind: Literal["address", "newsletter", "discussion", "domain"]
-    good: list[Mapping[str, Record]]
-    bad: list[Mapping[str, Record]]
+    good: list[Mapping[str, SenderRecord]]
+    bad: list[Mapping[str, SenderRecord]]
 
-    def record_of(self, user: str) -> Record:
+    def record_of(self, user: str) -> SenderRecord:
         good, bad = ([each[user] for each in group if user in each] for group in (self.good, self.bad))
         if not (good or bad):
             return _NO_RECORD
-        return Record(
+        return SenderRecord(
             spam=sum(record.spam for record in bad),
             ham=sum(record.ham for record in good),
             junked_at=max((record.junked_at for record in bad), default=0.0),
@@ -87,7 +87,7 @@ class _Name(NamedTuple):
     def is_liked(self, user: str) -> bool:
         return _has_ham(self.good, user)
 
-    def reporters(self) -> dict[str, Record]:
+    def reporters(self) -> dict[str, SenderRecord]:
         return {user: record for each in self.bad for user, record in each.items() if record.heard_spam}
 
 
@@ -157,7 +157,7 @@ class History:
                     yield name, self._by_counts(name, record, user)
         yield from ((name, self._by_site(name)) for name in names if name.is_liked(SHARED) or name.reporters())
 
-    def _by_corrections(self, name: _Name, record: Record, user: str) -> Leaning | None:
+    def _by_corrections(self, name: _Name, record: SenderRecord, user: str) -> Leaning | None:
         is_newsletter, is_one_voice = self._sender.is_newsletter, name.kind in ("address", "newsletter")
         label = Label.HAM if record.rescued_at > record.junked_at else Label.SPAM
         if is_one_voice and is_newsletter:  # the latest correction holds
@@ -170,7 +170,7 @@ class History:
             return Leaning(label, not name.is_liked(user))
         return None if name.is_liked(user) else Leaning(label, is_newsletter)
 
-    def _by_counts(self, name: _Name, record: Record, user: str) -> Leaning | None:
+    def _by_counts(self, name: _Name, record: SenderRecord, user: str) -> Leaning | None:
         if not record.spam:
             return Leaning(Label.HAM)
         return Leaning(Label.SPAM) if record.spam >= _LEAST_SPAM and not name.is_liked(user) else None
@@ -183,7 +183,7 @@ class History:
             return None
         if sum(bool(record.junked_at) for record in reporters.values()) >= LEAST_REPORTERS:
             return Leaning(Label.SPAM, name.kind == "address" or self._sender.is_newsletter)
-        is_agreed = len(reporters) >= LEAST_REPORTERS or reporters.get(SHARED, Record()).spam >= _LEAST_SPAM
+        is_agreed = len(reporters) >= LEAST_REPORTERS or reporters.get(SHARED, SenderRecord()).spam >= _LEAST_SPAM
         return Leaning(Label.SPAM) if is_agreed else None
 
     def _names(self, user: str) -> Iterator[_Name]:
@@ -199,11 +199,13 @@ class History:
             proven = [Proof.PROVEN]
             yield _Name("domain", self._under(self._domain, proven), self._under(self._domain, proven, kind))
 
-    def _under(self, base: int, proofs: list[Proof], kinds: Sequence[bool] = _KINDS) -> list[Mapping[str, Record]]:
+    def _under(
+        self, base: int, proofs: list[Proof], kinds: Sequence[bool] = _KINDS
+    ) -> list[Mapping[str, SenderRecord]]:
         keys = (base + _PROOFS[proof] + kind for proof in proofs for kind in kinds)
         return [self._records[key] for key in keys if key in self._records]
 
 
-def _has_ham(records: list[Mapping[str, Record]], user: str) -> bool:
+def _has_ham(records: list[Mapping[str, SenderRecord]], user: str) -> bool:
     """Whether the user, or anybody whom the site hears, has taught ham."""
     return any((user in each and each[user].ham) or any(it.heard_ham for it in each.values()) for each in records)

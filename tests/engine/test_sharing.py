@@ -53,7 +53,7 @@ def test_a_user_who_mostly_contradicts_the_others_counts_only_for_themselves(sit
 
 
 def test_one_users_say_is_bounded(site, monkeypatch):
-    monkeypatch.setattr(standing, "FREE_SAY", 15)
+    monkeypatch.setattr(standing, "ALLOWANCE", 15)
     monkeypatch.setattr(standing, "MAX_CONTRARY", 2)
     engine = site.engine()
     teach(engine, "ada", HAM, map(mail.ham, range(100, 130)), Origin.TRAINED)

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import msgspec
 
 from nbfilterd.common.domain import Overloaded
-from nbfilterd.daemon.processes.link import Link
+from nbfilterd.daemon.processes.link import Channel
 from nbfilterd.daemon.processes.wire import ProcessError
 from nbfilterd.engine.judging import pipeline
 from nbfilterd.engine.judging.facts import ReadMessage
@@ -22,10 +22,10 @@ IDLE_SECONDS = 5.0
 
 
 class Aside:
-    def __init__(self, start_helper: Callable[[], Awaitable[Link]]) -> None:
+    def __init__(self, start_helper: Callable[[], Awaitable[Channel]]) -> None:
         self._start_helper = start_helper
         self._places = asyncio.Semaphore(MAX_HELPERS)
-        self._idle: dict[Link, asyncio.TimerHandle] = {}
+        self._idle: dict[Channel, asyncio.TimerHandle] = {}
 
     async def read(self, mail: Mail, spec: str, patience: float | None, seconds: float) -> ReadMessage:
         """Raises Overloaded if no helper is free in time, and ProcessError if reading fails or takes over `seconds`."""
@@ -53,7 +53,7 @@ class Aside:
         self._idle[helper] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._retire, helper)
         return message
 
-    def _take_idle(self) -> Link | None:
+    def _take_idle(self) -> Channel | None:
         while self._idle:
             helper, timer = self._idle.popitem()
             timer.cancel()
@@ -61,7 +61,7 @@ class Aside:
                 return helper
         return None
 
-    def _retire(self, helper: Link) -> None:
+    def _retire(self, helper: Channel) -> None:
         del self._idle[helper]
         helper.close()
 

@@ -35,15 +35,15 @@ class Judge:
                     results[user] = fault
                 else:
                     profile = self._engine.profile(user, models, self.freshness.lookups)
-                    groups.setdefault(models.edition, {})[user] = profile
-            for edition, profiles in groups.items():
+                    groups.setdefault(models.tokenizer, {})[user] = profile
+            for tokenizer, profiles in groups.items():
                 try:
-                    judged = await self._judge(mail, read.get(edition), edition, profiles, can_defer)
+                    judged = await self._judge(mail, read.get(tokenizer), tokenizer, profiles, can_defer)
                 except Overloaded:
                     raise
                 except NbfilterdError as fault:  # the message's, and no better for the next users
                     return dict.fromkeys(mail.users, fault)
-                read[edition] = next(iter(judged.values())).facts.message
+                read[tokenizer] = next(iter(judged.values())).facts.message
                 results |= judged
         return results
 
@@ -51,21 +51,19 @@ class Judge:
         self,
         mail: Mail,
         message: ReadMessage | None,
-        edition: StoreTokenizer,
+        tokenizer: StoreTokenizer,
         profiles: dict[str, Profile],
         can_defer: bool,
     ) -> dict[str, Judged]:
         raw = mail.content
         assert isinstance(raw, bytes)
         seconds, users, mark = self._engine.config.daemon.deadline_seconds, tuple(profiles), mark_of(raw)
-        job = Job(
-            mail._replace(users=users), len(raw), mark, edition.tokenizer, profiles, seconds if can_defer else None
-        )
+        job = Job(mail._replace(users=users), len(raw), mark, tokenizer, profiles, seconds if can_defer else None)
         if message is None:
             is_safe = not (self._batching.is_costly(len(raw)) or self._board.is_suspect(mark))
             if is_safe and (judged := await self._batching.judge(job)):
                 return judged
-            message = await self._aside.read(mail, edition.text, job.patience, seconds)
+            message = await self._aside.read(mail, tokenizer.text, job.patience, seconds)
         judged = await self._batching.judge(job._replace(message=message._replace(users=users), size=0))
         assert judged
         return judged

@@ -10,7 +10,7 @@ from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import Config
 from nbfilterd.daemon.processes import wire
 from nbfilterd.daemon.processes.board import BEAT_SECONDS, Board
-from nbfilterd.daemon.processes.link import Link
+from nbfilterd.daemon.processes.link import Channel
 from nbfilterd.daemon.processes.wire import Frame
 
 _LOAD_MEMORY = 0.95  # of the last beat's figure: so the load is that of the last five seconds or so
@@ -70,12 +70,12 @@ class ChildProcess:
             obeying.result()
         await self.stop()
 
-    async def start_helper(self) -> Link:
+    async def start_helper(self) -> Channel:
         """A process that does what it is asked, one thing at a time, until the link is closed."""
         ours, theirs = socket.socketpair()
         with theirs:
             wire.send(self._channel, StartHelper(), [theirs])
-        return await Link.open(ours, "helper")
+        return await Channel.open(ours, "helper")
 
     def begin(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))

@@ -12,7 +12,7 @@ from nbfilterd.daemon.processes.wire import Answer, ProcessError, Question
 Answering = Callable[[Any, bytes], Awaitable[object]]
 
 
-class Link(asyncio.Protocol):
+class Channel(asyncio.Protocol):
     def __init__(self, peer: str, answering: Answering | None) -> None:
         self._peer, self._answering = peer, answering
         self._buffer = bytearray()

@@ -16,7 +16,7 @@ from msgspec import structs
 from nbfilterd.common.domain import DAY, Role
 from nbfilterd.doors.imap.client import FolderStatus, ImapClient, ImapMessage
 from nbfilterd.doors.imap.faults import Refused, Spot
-from nbfilterd.doors.imap.layout import INBOX, Folder, Layout
+from nbfilterd.doors.imap.layout import INBOX, ImapFolder, Layout
 from nbfilterd.doors.imap.progress import Cursor, Progress, explain
 from nbfilterd.engine.placements import Keywords
 from nbfilterd.engine.placements.day_one import first_look_size
@@ -46,7 +46,7 @@ class Follower:
         self._unread: dict[str, int | None] = {}
         self._checked: set[str] = set()  # folders whose flags are known, as far as we can tell without a modseq
 
-    def changed_folders(self, *, everywhere: bool) -> list[Folder]:
+    def changed_folders(self, *, everywhere: bool) -> list[ImapFolder]:
         """Besides the inbox: ordinary ones first. Folders that are new, renamed or renumbered get their cursors."""
         layout, cursors = self._layout, self._progress.cursors
         statuses = self._routine_statuses(everywhere)
@@ -145,7 +145,7 @@ class Follower:
                 for message in self._client.messages([uid for _, _, uid in group]):
                     yield (name, validity, message.uid), message.raw
 
-    def _new_cursor(self, folder: Folder, event: Event) -> Cursor:
+    def _new_cursor(self, folder: ImapFolder, event: Event) -> Cursor:
         client, progress = self._client, self._progress
         status = client.open(folder.name)
         event = Event.FOUND if progress.is_day_one else event
@@ -232,7 +232,7 @@ class Follower:
             return True
         return cursor.size != status.size or (status.modseq is not None and cursor.modseq != status.modseq)
 
-    def in_order(self, names: Iterable[str]) -> list[Folder]:
+    def in_order(self, names: Iterable[str]) -> list[ImapFolder]:
         return sorted(map(self._layout.folders.__getitem__, names), key=lambda f: f.role in _FILED_INTO)
 
 

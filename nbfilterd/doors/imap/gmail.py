@@ -11,7 +11,7 @@ from nbfilterd.common.domain import DAY, Role
 from nbfilterd.doors.imap.client import ImapClient, ImapMessage
 from nbfilterd.doors.imap.faults import Spot
 from nbfilterd.doors.imap.follow import sighting
-from nbfilterd.doors.imap.layout import Folder, Layout
+from nbfilterd.doors.imap.layout import ImapFolder, Layout
 from nbfilterd.doors.imap.progress import Progress, Trace
 from nbfilterd.engine.placements.rule import Event, Sighting
 from nbfilterd.mailbox.folders import GMAIL_PARENTS
@@ -25,7 +25,7 @@ class Archiving:
         self._client, self._layout, self._progress = client, layout, progress
 
     @property
-    def _all_mail(self) -> Folder | None:
+    def _all_mail(self) -> ImapFolder | None:
         """By any two signs: its name is translated, and other servers' \\All holds no mail of its own."""
         for folder in self._layout.folders.values():
             is_named = folder.path[-1].lower() == "all mail"
@@ -67,7 +67,7 @@ class Archiving:
         found = (sighting((*self._client.opened, each.uid), Role.ARCHIVE, Event.ARRIVED, each) for each in live)
         return [seen for seen in found if _trace(seen) in departed]
 
-    def _received_at(self, folder: Folder, times: set[int]) -> list[ImapMessage]:
+    def _received_at(self, folder: ImapFolder, times: set[int]) -> list[ImapMessage]:
         self._client.open(folder.name)
         return [each for each in self._client.summaries(sorted(self._around(times))) if int(each.received) in times]
 
@@ -80,7 +80,7 @@ class Archiving:
             yield from self._client.find("SINCE", since, "BEFORE", since + timedelta(last - first + 1))
 
 
-def _is_gmails_own(folder: Folder) -> bool:
+def _is_gmails_own(folder: ImapFolder) -> bool:
     """As Starred and Important are, which are views."""
     return folder.path[0].lower() in GMAIL_PARENTS
 

@@ -14,7 +14,7 @@ from nbfilterd.mailbox.folders import FolderPath, destination, is_named, path_of
 INBOX = "INBOX"
 
 
-class Folder(NamedTuple):
+class ImapFolder(NamedTuple):
     name: str  # as the server spells it
     path: FolderPath
     role: Role
@@ -30,7 +30,7 @@ class Layout:
         # Other people's folders, and the further namespaces where Dovecot keeps virtual and expunged mail.
         self._foreign = tuple(prefix for prefix in prefixes if prefix)
         self._separator = "/"
-        self.folders: dict[str, Folder] = {}
+        self.folders: dict[str, ImapFolder] = {}
         self.refresh()
 
     def refresh(self) -> bool:
@@ -44,17 +44,17 @@ class Layout:
                 name, self._separator = INBOX, separator or self._separator
             if flags.isdisjoint((r"\noselect", r"\nonexistent")) and name.isascii() and name.isprintable():
                 self.folders[name] = self._folder(name, separator, tuple(sorted(flags)))
-        self.folders.setdefault(INBOX, Folder(INBOX, (INBOX,), Role.INBOX))
+        self.folders.setdefault(INBOX, ImapFolder(INBOX, (INBOX,), Role.INBOX))
         return self.folders != before
 
-    def find(self, name: str) -> Folder | None:
+    def find(self, name: str) -> ImapFolder | None:
         """By a name that a person wrote."""
         for folder in self.folders.values():
             if decoded(folder.name) == name:
                 return folder
         return next((folder for folder in self.folders.values() if is_named(folder.path, name)), None)
 
-    def target(self, verdict: Verdict) -> Folder:
+    def target(self, verdict: Verdict) -> ImapFolder:
         """It may not exist yet."""
         name = destination(verdict, self.settings)
         folder = self.find(name)
@@ -69,7 +69,7 @@ class Layout:
             raise NbfilterdError(f"[folders] {verdict} names {name!r}, a folder that cannot take sorted mail")
         return folder
 
-    def provide(self, verdict: Verdict) -> Folder:
+    def provide(self, verdict: Verdict) -> ImapFolder:
         """The target, created and subscribed if it is missing."""
         folder = self.target(verdict)
         if folder.name not in self.folders:
@@ -79,10 +79,10 @@ class Layout:
             self.folders[folder.name] = folder
         return folder
 
-    def _folder(self, name: str, separator: str | None, flags: tuple[str, ...] = ()) -> Folder:
+    def _folder(self, name: str, separator: str | None, flags: tuple[str, ...] = ()) -> ImapFolder:
         path = path_of(decoded(name.removeprefix(self._prefix)), separator)
         is_foreign = f"{name}{separator or ''}".startswith(self._foreign)
-        return Folder(name, path, Role.IGNORED if is_foreign else role_of(path, self.settings, flags), flags)
+        return ImapFolder(name, path, Role.IGNORED if is_foreign else role_of(path, self.settings, flags), flags)
 
 
 def decoded(name: str) -> str:

@@ -18,7 +18,7 @@ from nbfilterd.doors.imap.client import FolderStatus, ImapClient
 from nbfilterd.doors.imap.faults import Refused, Spot
 from nbfilterd.doors.imap.follow import Follower
 from nbfilterd.doors.imap.gmail import Archiving
-from nbfilterd.doors.imap.layout import INBOX, Folder, Layout, decoded
+from nbfilterd.doors.imap.layout import INBOX, ImapFolder, Layout, decoded
 from nbfilterd.doors.imap.progress import Cursor, Progress
 from nbfilterd.doors.imap.spots import located, still_there
 from nbfilterd.engine.core import Engine
@@ -123,7 +123,7 @@ class Observer:
                     self._refetch(folder, batch, tracker)
         return True
 
-    def _refetch(self, folder: Folder, uids: list[int], tracker: MoveTracker[Spot]) -> None:
+    def _refetch(self, folder: ImapFolder, uids: list[int], tracker: MoveTracker[Spot]) -> None:
         cursor = self.progress.cursors[folder.name]
 
         def advance() -> None:
@@ -158,7 +158,7 @@ class Observer:
             self._noted_folders = set(self.layout.folders)
         return was_busy
 
-    def _step(self, folder: Folder, tracker: MoveTracker[Spot]) -> bool:
+    def _step(self, folder: ImapFolder, tracker: MoveTracker[Spot]) -> bool:
         """Deal with some of what is new in a folder. True if there was any."""
         self._check_in()
         whereabouts = self._whereabouts()
@@ -190,7 +190,9 @@ class Observer:
             self._save()
         return bool(waiting)
 
-    def _read(self, folder: Folder, uids: list[int], tracker: MoveTracker[Spot], advance: Callable[[], None]) -> bool:
+    def _read(
+        self, folder: ImapFolder, uids: list[int], tracker: MoveTracker[Spot], advance: Callable[[], None]
+    ) -> bool:
         if folder.role is not Role.SENT:
             sightings = self.follower.sightings(folder.name, uids)
             self._note_arrivals(sightings)

@@ -28,7 +28,7 @@ _MAX_KEYS_IN_ADDRESS = 20
 _own_page = re.compile(r"(review|lessons|why)\?[!-~]{0,2000}").fullmatch
 
 
-class Mark(StrEnum):
+class Choice(StrEnum):
     SPAM = "spam"
     HAM = "ham"
     ALLOW = "allow"  # the sender, and answer their waiting mail
@@ -51,17 +51,17 @@ class Notice(NamedTuple):
     text: str
     is_warning: bool = False
     keys: Sequence[str] = ()  # of the messages that `reverse` would take back
-    reverse: Mark | None = None
+    reverse: Choice | None = None
 
 
 _DONE = {
-    Mark.SPAM: "Marked as spam",
-    Mark.HAM: "Marked as not spam",
-    Mark.ALLOW: "The sender is now always allowed. Marked as not spam",
-    Mark.BLOCK: "The sender is now blocked. Marked as spam",
-    Mark.UNDO: "Undone",
-    Mark.UNLIST: "The sender's rule is removed. Undone",
-    Mark.REDO: "Redone",
+    Choice.SPAM: "Marked as spam",
+    Choice.HAM: "Marked as not spam",
+    Choice.ALLOW: "The sender is now always allowed. Marked as not spam",
+    Choice.BLOCK: "The sender is now blocked. Marked as spam",
+    Choice.UNDO: "Undone",
+    Choice.UNLIST: "The sender's rule is removed. Undone",
+    Choice.REDO: "Redone",
 }
 _MOVED = {
     Moved.NOT_FOUND: "Not moved: {it} could not be found in the mailbox.",
@@ -69,14 +69,19 @@ _MOVED = {
     Moved.UNDER_WAY: "Not moved yet: the mailbox is slow to answer. The filter keeps trying.",
     Moved.FAILED: "Not moved yet: the mailbox could not be reached or changed. The filter keeps trying.",
 }
-_REVERSES = {Mark.ALLOW: Mark.UNLIST, Mark.BLOCK: Mark.UNLIST, Mark.UNDO: Mark.REDO, Mark.UNLIST: Mark.REDO}
-_LABELS = {Mark.SPAM: Label.SPAM, Mark.BLOCK: Label.SPAM, Mark.HAM: Label.HAM, Mark.ALLOW: Label.HAM}
+_REVERSES = {
+    Choice.ALLOW: Choice.UNLIST,
+    Choice.BLOCK: Choice.UNLIST,
+    Choice.UNDO: Choice.REDO,
+    Choice.UNLIST: Choice.REDO,
+}
+_LABELS = {Choice.SPAM: Label.SPAM, Choice.BLOCK: Label.SPAM, Choice.HAM: Label.HAM, Choice.ALLOW: Label.HAM}
 
 
 async def mark(context: RequestContext) -> web.Response:
     """The page's script gets the rows anew. A plain form is sent back to where it was."""
     form = await context.request.post()
-    choice = one_of(Mark, "mark", form.get("mark"))
+    choice = one_of(Choice, "mark", form.get("mark"))
     back = back if _own_page(back := str(form.get("back"))) else "review?"
     keys = [context.item_key(str(each)) for each in form.getall("m", [])]
     if len(keys) > MAX_MARKED:
@@ -96,7 +101,7 @@ async def notice_in_address(context: RequestContext) -> Notice | None:
     """The address holds only names of our own sentences, so no link can put words on the page."""
     try:
         choice, count, moved = (
-            Mark(context.text("marked")),
+            Choice(context.text("marked")),
             int(context.text("count")[:4]),
             Moved(context.text("moved")),
         )
@@ -104,16 +109,16 @@ async def notice_in_address(context: RequestContext) -> Notice | None:
         return None
     named = context.request.query.getall("m", [])[:_MAX_KEYS_IN_ADDRESS]
     found = await context.run(items.find, context.engine, [context.item_key(each) for each in named])
-    keys = list(map(item_key, found)) if count and choice is not Mark.UNLIST else []
-    return _notice(choice, count, moved, found)._replace(keys=keys, reverse=_REVERSES.get(choice, Mark.UNDO))
+    keys = list(map(item_key, found)) if count and choice is not Choice.UNLIST else []
+    return _notice(choice, count, moved, found)._replace(keys=keys, reverse=_REVERSES.get(choice, Choice.UNDO))
 
 
-async def _mark(context: RequestContext, keys: list[ItemKey], choice: Mark) -> tuple[int, Moved, list[ReviewItem]]:
+async def _mark(context: RequestContext, keys: list[ItemKey], choice: Choice) -> tuple[int, Moved, list[ReviewItem]]:
     """How many lessons it touched, what became of the mail, and the messages as they now are."""
     if not (found := await context.run(items.find, context.engine, keys)):
         raise RequestError(HTTPStatus.NOT_FOUND, "This message is no longer kept.")
     users, count, unreached, keys = dict.fromkeys(item.user for item in found), 0, set(), []
-    for user in users if choice not in (Mark.UNDO, Mark.UNLIST) else ():
+    for user in users if choice not in (Choice.UNDO, Choice.UNLIST) else ():
         context.check_not_opted_out(user)
     for user in users:
         theirs = [item for item in found if item.user == user]
@@ -135,10 +140,10 @@ async def _mark(context: RequestContext, keys: list[ItemKey], choice: Mark) -> t
 
 
 def _apply(
-    context: RequestContext, user: str, theirs: list[ReviewItem], choice: Mark, may_move: bool
+    context: RequestContext, user: str, theirs: list[ReviewItem], choice: Choice, may_move: bool
 ) -> tuple[int, list[ReviewItem]]:
     engine, senders = context.engine, {item.sender.address for item in theirs if item.can_list_sender}
-    if choice in (Mark.ALLOW, Mark.BLOCK):
+    if choice in (Choice.ALLOW, Choice.BLOCK):
         if not senders or user == SHARED:
             raise RequestError(HTTPStatus.BAD_REQUEST, "This message has no sender that a rule could rely on.")
         with visitors_fault():
@@ -146,13 +151,13 @@ def _apply(
         more = items.find(engine, [key for sender in senders for key in listing.waiting_keys(engine, user, sender)])
         also = (item for item in more if item.can_list_sender and item.sender.address in senders)
         theirs = list({item.key: item for item in (*theirs, *also)}.values())
-    if choice is Mark.UNLIST:
+    if choice is Choice.UNLIST:
         listed = {rule.sender for sender in senders for rule in list_rules(engine, user, sender)}
         remove_rules(engine, user, senders & listed)
     if choice in _LABELS:
         answering.teach(engine, user, theirs, _LABELS[choice], may_move)
         return len(theirs), theirs
-    return (answering.redo if choice is Mark.REDO else answering.undo)(engine, user, theirs, may_move), theirs
+    return (answering.redo if choice is Choice.REDO else answering.undo)(engine, user, theirs, may_move), theirs
 
 
 async def _wait_for_moves(context: RequestContext, keys: list[ItemKey]) -> tuple[Moved, list[ReviewItem]]:
@@ -173,10 +178,10 @@ def _was_sent_right(item: ReviewItem, label: Label) -> bool:
     return bool(sent_to) and all(each.folder != "INBOX" and each.verdict is Verdict.SPAM for each in sent_to)
 
 
-def _notice(choice: Mark, count: int, moved: Moved, found: Sequence[ReviewItem]) -> Notice:
+def _notice(choice: Choice, count: int, moved: Moved, found: Sequence[ReviewItem]) -> Notice:
     if not count:
         return Notice(
-            "There was nothing to undo." if choice is Mark.UNDO and found else "No message was selected.", True
+            "There was nothing to undo." if choice is Choice.UNDO and found else "No message was selected.", True
         )
     done = f"{_DONE[choice]}: {count} messages." if count > 1 else f"{_DONE[choice]}."
     if moved in _MOVED:

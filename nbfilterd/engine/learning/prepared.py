@@ -15,16 +15,16 @@ class Prepared(NamedTuple):
     identity: bytes
     packed_excerpt: bytes
     tokens: Tokens
-    edition: bytes  # the name of the tokenizer that made the tokens
+    tokenizer_name: bytes  # of the one that made the tokens
 
-    def tokens_for(self, edition: StoreTokenizer) -> Tokens:
-        return self.tokens if edition.name == self.edition else edition.tokens_of(self.packed_excerpt)
+    def tokens_for(self, tokenizer: StoreTokenizer) -> Tokens:
+        return self.tokens if tokenizer.name == self.tokenizer_name else tokenizer.tokens_of(self.packed_excerpt)
 
 
 def prepare_all(
-    raws: list[bytes], edition: StoreTokenizer, verified: Sequence[tuple[Check, ...]] = ()
+    raws: list[bytes], tokenizer: StoreTokenizer, verified: Sequence[tuple[Check, ...]] = ()
 ) -> list[Prepared]:
     excerpts = read_excerpts(raws)
     excerpts[: len(verified)] = map(Excerpt.verified_as, excerpts, verified)
-    read = zip(map(lesson_identity, raws), excerpts, edition.tokenizer.tokenize_all(excerpts), strict=True)
-    return [Prepared(found, excerpt.pack(), tokens, edition.name) for found, excerpt, tokens in read]
+    read = zip(map(lesson_identity, raws), excerpts, tokenizer.tokenize_all(excerpts), strict=True)
+    return [Prepared(found, excerpt.pack(), tokens, tokenizer.name) for found, excerpt, tokens in read]

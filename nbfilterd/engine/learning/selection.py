@@ -17,13 +17,13 @@ MOST_SURPLUS, ENOUGH = 200, 5000
 
 def is_worth_learning(session: Session, message: Prepared, label: Label, is_vouched_for: bool) -> bool:
     """`is_vouched_for`: the user flagged or answered it, or is known to file their spam."""
-    config, layers = session.config, session.view.layers
+    config, layers = session.config, session.models.layers
     is_shared = config.users.may_share(session.user, Origin.INFERRED)
     if is_shared and not session.standing.has_room(label):
         return False
     if is_shared and label is Label.HAM and session.is_taught_by_another(message.identity, label):
         return False
-    judgement = opinion(message.tokens_for(session.view.edition), layers, config)
+    judgement = opinion(message.tokens_for(session.models.tokenizer), layers, config)
     if judgement.is_judged and label is Label.HAM and judgement.rank > DOUBT and not is_vouched_for:
         return False
     if judgement.is_judged and judgement.rank * label.sign < KNOWN_WELL:

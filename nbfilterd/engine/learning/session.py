@@ -43,9 +43,9 @@ class Taught(NamedTuple):
 class Session:
     """The connection holds the locks of the user's model and the shared one. Nothing is written before `finish`."""
 
-    def __init__(self, connection: Connection, user: str, view: UserModels, config: Config) -> None:
-        self.connection, self.user, self.view, self.config = connection, user, view, config
-        self.writers = {name: ModelWriter(connection, name, view) for name in (SHARED, user)}
+    def __init__(self, connection: Connection, user: str, models: UserModels, config: Config) -> None:
+        self.connection, self.user, self.models, self.config = connection, user, models, config
+        self.writers = {name: ModelWriter(connection, name, models) for name in (SHARED, user)}
         self.taught: list[Taught] = []
         self._stored: dict[bytes, Lesson | None] = {}
         self._lessons: dict[bytes, Lesson | None] = {}
@@ -59,7 +59,7 @@ class Session:
 
     @cached_property
     def standing(self) -> Standing:
-        return Standing(self.connection, self.user, self.view.shared.model)
+        return Standing(self.connection, self.user, self.models.shared.model)
 
     def recall(self, identities: Iterable[bytes]) -> None:
         """Look up many messages at once, ahead of learning them."""
@@ -93,7 +93,7 @@ class Session:
             self._last_learned_at += 1e-6  # a rebuild keeps this order
             self._new_excerpts[identity] = message.packed_excerpt
             lesson = Lesson(self.user, identity, label, origin, self._last_learned_at)
-            self._lessons[identity] = self._route(lesson, message.tokens_for(self.view.edition))
+            self._lessons[identity] = self._route(lesson, message.tokens_for(self.models.tokenizer))
             correction = self._new_mistake(identity, known, label, overruled)
             self.taught.append(Taught(self.user, identity, outcome, label, origin, correction))
         elif is_promoted and known is not None:
@@ -146,7 +146,7 @@ class Session:
         revised = [row for key, row in rows.items() if key not in new and row != stored[key]]
         lessons.save(self.connection, saved)
         lessons.revise(self.connection, revised)
-        put_lessons(self.connection, self.view.tokenizer.spec, saved)
+        put_lessons(self.connection, self.models.tokenizer.spec, saved)
         reputation.revise(self.connection, [row for row in revised if row.user == self.user])
         reputation.remove(self.connection, gone)
         history.note_replaced(self.connection, self._replaced)
@@ -170,7 +170,7 @@ class Session:
 
     def _reports(self) -> Iterator[Report]:
         """Only those whom the site hears can start a wave. Anybody can say that they want its mail."""
-        shared = self.view.shared.model
+        shared = self.models.shared.model
         if min(shared.spam, shared.ham) < self.config.scoring.min_lessons:
             return
         for identity, message in self._corrections.items():
@@ -180,7 +180,7 @@ class Session:
             is_heard = is_trusted or (self.config.users.share and not self.standing.is_at_odds)
             if lesson.label is Label.HAM or is_heard:
                 sender = identify(Excerpt.unpack(message.packed_excerpt), self.config)
-                if sketch := sketch_of(message.tokens_for(self.view.edition), sender.is_own):
+                if sketch := sketch_of(message.tokens_for(self.models.tokenizer), sender.is_own):
                     yield Report(identity, self.user, lesson.label, self._last_learned_at, sketch)
 
     def _route(self, lesson: Lesson, tokens: Tokens) -> Lesson:
@@ -192,7 +192,7 @@ class Session:
             return self._put_in(lesson._replace(in_own=True), tokens)
         before = self._judge_by_site(tokens, is_current=is_correction)
         is_trusted = users.is_trusted(self.user)
-        lesson = weighed(lesson, before, self.view.shared.model, is_trusted)
+        lesson = weighed(lesson, before, self.models.shared.model, is_trusted)
         is_heard = is_trusted or self._is_heard(lesson)
         is_repeat = self.is_taught_by_another(lesson.identity, lesson.label) and not is_trusted
         lesson = self._put_in(lesson._replace(in_shared=is_heard and not is_repeat), tokens)
@@ -217,13 +217,13 @@ class Session:
 
     def _judge_by_site(self, tokens: Tokens, is_current: bool) -> Judgement:
         """Counting in this session's lessons is too slow for a whole folder."""
-        layers = self.writers[SHARED].preview() if is_current else Layers(self.view.shared.model)
+        layers = self.writers[SHARED].preview() if is_current else Layers(self.models.shared.model)
         return opinion(tokens, layers, self.config)
 
     def _can_insist(self, message: Prepared, known: Lesson | None) -> bool:
         if known is None or (known.origin is Origin.CORRECTION and (known.in_own or self.user == SHARED)):
             return False
-        judgement = judge_tokens(message.tokens_for(self.view.edition), self.view.layers, self.config.scoring)
+        judgement = judge_tokens(message.tokens_for(self.models.tokenizer), self.models.layers, self.config.scoring)
         return judgement.is_judged and judgement.verdict.value != known.label.value
 
     def _put_in(self, lesson: Lesson, tokens: Tokens) -> Lesson:
@@ -238,7 +238,7 @@ class Session:
 
     def _tokens_of(self, stored: Lesson) -> Tokens:
         ((_, packed),) = lessons.with_excerpts(self.connection, [stored])
-        return self.view.edition.tokens_of(packed)
+        return self.models.tokenizer.tokens_of(packed)
 
 
 def foresee(known: Lesson | None, withdrawn: Label | None, label: Label, origin: Origin) -> Outcome:

@@ -1,4 +1,4 @@
-"""How far the site listens to one user. Nobody's say is unbounded, and who mostly contradicts the rest has none."""
+"""How far the site listens to one user. Each one's part is bounded, and who mostly contradicts the rest has none."""
 
 from collections import Counter, deque
 
@@ -18,7 +18,7 @@ RECENT_CLAIMS, LEAST_CONTRARY = 20, 5
 MAX_CONTRARY = 20
 """The most contrary lessons that one user can have in the shared model."""
 
-FREE_SAY = 1000
+ALLOWANCE = 1000
 """Of each label. Beyond this, one user's folders may add only as many lessons as all the others have."""
 
 
@@ -31,7 +31,7 @@ class Standing:
         self.claims = deque(lessons.recent_claims(connection, user, RECENT_CLAIMS), RECENT_CLAIMS)
         self._shared = lessons.shared_by(connection, user)
         self._others = Counter({Label.SPAM: shared.spam, Label.HAM: shared.ham})
-        self._others.subtract({label: self._say(label) for label in Label})
+        self._others.subtract({label: self._taught(label) for label in Label})
         self._is_alone = not lessons.has_other_sharers(connection, user)
 
     @property
@@ -46,7 +46,7 @@ class Standing:
         self.claims = deque([*kept, lesson] if is_claim else kept, RECENT_CLAIMS)
 
     def has_room(self, label: Label) -> bool:
-        return self._is_alone or self._say(label) < max(FREE_SAY, self._others[label])
+        return self._is_alone or self._taught(label) < max(ALLOWANCE, self._others[label])
 
     def admit(self, lesson: Lesson) -> bool:
         """Whether it may go into the shared model, in which case it is counted."""
@@ -58,5 +58,5 @@ class Standing:
         self._shared[lesson.label, lesson.is_contrary] += 1
         return True
 
-    def _say(self, label: Label) -> int:
+    def _taught(self, label: Label) -> int:
         return self._shared[label, False] + self._shared[label, True]

@@ -22,7 +22,7 @@ _SKIPPING_OUTCOMES = {Outcome.OUTRANKED: Skip.CORRECTED, Outcome.WITHDRAWN: Skip
 
 
 @dataclass
-class Summary:
+class TrainingSummary:
     learned: Counter[Label] = field(default_factory=Counter)
     relabelled: int = 0
     known: int = 0
@@ -47,10 +47,10 @@ def train(
     items: Mapping[Label, Sequence[Item]],
     include_filed: bool = False,
     advance: Callable[[int], None] = lambda _: None,
-) -> Summary:
+) -> TrainingSummary:
     """`advance` is told how many more of the items are done with. What was committed stays if this is cut short."""
-    summary = Summary()
-    edition = engine.models.current(user).edition
+    summary = TrainingSummary()
+    tokenizer = engine.models.current(user).tokenizer
     candidates, unreadable = survey(items, _is_stamped_spam)
     for item, why in unreadable:
         summary.skip(item, why)
@@ -58,7 +58,7 @@ def train(
     candidates.sort(key=lambda candidate: candidate.identity)
     wanted = list(_new_lessons(engine, user, candidates, include_filed, summary))
     advance(sum(map(len, items.values())) - len(wanted))
-    messages = read_all([each.item for each in wanted], partial(prepare_all, edition=edition))
+    messages = read_all([each.item for each in wanted], partial(prepare_all, tokenizer=tokenizer))
     for batch in batches(zip(wanted, messages, strict=True), LESSONS_PER_TRANSACTION):
         with engine.teaching(user, tidy=False) as session:
             session.recall(message.identity for _, message in batch if isinstance(message, Prepared))
@@ -76,7 +76,7 @@ def train(
 
 
 def _new_lessons(
-    engine: Engine, user: str, candidates: list[Surveyed[bool]], include_filed: bool, summary: Summary
+    engine: Engine, user: str, candidates: list[Surveyed[bool]], include_filed: bool, summary: TrainingSummary
 ) -> Iterator[Surveyed[bool]]:
     every, spam = {each.identity for each in candidates}, [each for each in candidates if each.label is Label.SPAM]
     with engine.store.reading() as connection:

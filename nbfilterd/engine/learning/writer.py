@@ -20,7 +20,7 @@ class ModelWriter:
     """`name` is the shared model's, or that of the user whose `models` these are. To `log`, hold its lock."""
 
     def __init__(self, connection: Connection, name: str, models: UserModels) -> None:
-        self.name, self._connection, self._edition = name, connection, models.edition
+        self.name, self._connection, self._tokenizer = name, connection, models.tokenizer
         self._before = models.shared if name == SHARED else models.top
         self._layers = Layers(models.shared.model, None if name == SHARED else models.top.model)
         self._examples: dict[LessonKey, tuple[Lesson, Example]] = {}
@@ -69,6 +69,6 @@ class ModelWriter:
     def _load(self, stored: list[Lesson]) -> None:
         missing = [lesson for lesson in stored if lesson.key not in self._examples]
         for lesson, packed in lessons.with_excerpts(self._connection, missing):
-            tokens = self._edition.recent_tokens_of(packed)
+            tokens = self._tokenizer.recent_tokens_of(packed)
             example = Example(tokens, lesson.label, lesson.origin_in(self.name), lesson.coefficient_in(self.name))
             self._examples[lesson.key] = lesson, example

@@ -38,11 +38,11 @@ LOG_SLACK_BYTES = 1 << 20
 """A log is folded when its later rows outgrow its first by this much, so folding costs a lesson little on average."""
 
 
-class StoreTokenizer:
+class StoreTokenizer(Tokenizer):
     """A tokenizer, with a name that tells whether tokens made earlier still fit the store."""
 
     def __init__(self, spec: TokenizerSpec) -> None:
-        self.tokenizer = Tokenizer(spec)
+        super().__init__(spec)
         self.text = msgspec.json.encode(spec).decode()
         self.name = blake2b(self.text.encode(), digest_size=8).digest()
         # Each lesson steps the same few recent ones again.
@@ -50,7 +50,7 @@ class StoreTokenizer:
 
     def tokens_of(self, packed_excerpt: bytes) -> Tokens:
         try:
-            return self.tokenizer.tokenize(Excerpt.unpack(packed_excerpt))
+            return self.tokenize(Excerpt.unpack(packed_excerpt))
         except ValueError as fault:
             raise StoreUnavailable(f"a stored lesson is damaged ({fault}); `nbfilterd db rebuild` drops it") from None
 
@@ -66,13 +66,9 @@ def stored_tokenizer(connection: Connection) -> StoreTokenizer | None:
 class UserModels(NamedTuple):
     """All that scoring for one user needs, as of one moment."""
 
-    edition: StoreTokenizer
+    tokenizer: StoreTokenizer
     shared: LoadedModel
     own: LoadedModel | None = None
-
-    @property
-    def tokenizer(self) -> Tokenizer:
-        return self.edition.tokenizer
 
     @property
     def top(self) -> LoadedModel:
@@ -110,9 +106,9 @@ class ModelCache:
                 return self._site
             if user not in self._users:
                 return None
-            held, _ = self._users.pop(user)
-            self._users[user] = held, time.monotonic()
-            return self._site._replace(own=held)
+            loaded, _ = self._users.pop(user)
+            self._users[user] = loaded, time.monotonic()
+            return self._site._replace(own=loaded)
 
     def current(self, user: str) -> UserModels:
         """With every lesson that has been committed."""
@@ -127,10 +123,10 @@ class ModelCache:
             is_quiet = before is not None and stamps == (before.shared.position.stamp, before.top.position.stamp)
             if before and is_quiet and not before.top.is_due_a_snapshot:
                 return before
-            view = self.catch_up(connection, user)
-        if before is None and view.top.is_due_a_snapshot:
-            self.save(user, view.top)
-        return view
+            models = self.catch_up(connection, user)
+        if before is None and models.top.is_due_a_snapshot:
+            self.save(user, models.top)
+        return models
 
     def open(self) -> None:
         """A new store takes the config's text options; from then on only a rebuild changes them."""
@@ -141,8 +137,8 @@ class ModelCache:
                 self._choose_tokenizer(connection)
 
     def _choose_tokenizer(self, connection: Connection) -> None:
-        edition = StoreTokenizer(TokenizerSpec.from_settings(self._text))
-        settings.put_if_absent(connection, settings.TOKENIZER, edition.text)
+        tokenizer = StoreTokenizer(TokenizerSpec.from_settings(self._text))
+        settings.put_if_absent(connection, settings.TOKENIZER, tokenizer.text)
 
     def catch_up(self, connection: Connection, user: str) -> UserModels:
         """As `current`, inside the caller's transaction."""
@@ -153,14 +149,14 @@ class ModelCache:
         if stored_spec is None:
             self._site = None
             raise StoreUnavailable(f"store {self.store.name} was replaced by a new one; try again")
-        edition = site.edition if site else stored_tokenizer(connection)
-        if edition is None:
+        tokenizer = site.tokenizer if site else stored_tokenizer(connection)
+        if tokenizer is None:
             raise StoreUnavailable(
                 f"store {self.store.name} was made with another release's tokenizer; "
                 "unless it is being rebuilt just now, run `nbfilterd db rebuild`"
             )
-        view = UserModels(
-            edition,
+        models = UserModels(
+            tokenizer,
             catch_up(connection, SHARED, site.shared if site else None, self.snapshots),
             None if user == SHARED else catch_up(connection, user, own, self.snapshots),
         )
@@ -168,37 +164,37 @@ class ModelCache:
             if site is None:
                 self._users.clear()
                 self._users_bytes = 0
-            self._stored_spec, self._site = stored_spec, view._replace(own=None)
-        self.keep(user, view)
-        return view
+            self._stored_spec, self._site = stored_spec, models._replace(own=None)
+        self.keep(user, models)
+        return models
 
-    def keep(self, user: str, view: UserModels) -> None:
-        """Remember the user's model as it is in this view."""
+    def keep(self, user: str, models: UserModels) -> None:
+        """Remember the user's model as it is in these."""
         with self._lock:
-            if self._site is None or self._site.edition is not view.edition:
+            if self._site is None or self._site.tokenizer is not models.tokenizer:
                 return
             if user == SHARED:
-                self._site = view
+                self._site = models
                 return
             self._drop(user)
-            self._users[user] = view.top, time.monotonic()
-            self._users_bytes += _size(view.top)
+            self._users[user] = models.top, time.monotonic()
+            self._users_bytes += _size(models.top)
             while self._users_bytes > MAX_LOADED_BYTES and len(self._users) > 1:
                 self._drop(next(iter(self._users)))
 
-    def save(self, user: str, held: LoadedModel) -> None:
-        is_sound = partial(held.is_intact, afresh=True)
-        self.snapshots.save(user, held.position, held.model.total(), held.model.dense, is_sound)
+    def save(self, user: str, loaded: LoadedModel) -> None:
+        is_sound = partial(loaded.is_intact, afresh=True)
+        self.snapshots.save(user, loaded.position, loaded.model.total(), loaded.model.dense, is_sound)
 
-    def tidy(self, user: str, held: LoadedModel, slack_bytes: int = LOG_SLACK_BYTES) -> None:
+    def tidy(self, user: str, loaded: LoadedModel, slack_bytes: int = LOG_SLACK_BYTES) -> None:
         """Keep the model quick to load and its log bounded. The lessons are safe already, so this may fail quietly."""
         with suppress(StoreUnavailable):
             with self.store.reading() as connection:
                 first, *later = changes.sizes(connection, user) or [0]
             if sum(later) > first + slack_bytes:
                 self.fold(user)
-            elif held.is_due_a_snapshot and held.unsaved_bytes > slack_bytes:
-                self.save(user, held)
+            elif loaded.is_due_a_snapshot and loaded.unsaved_bytes > slack_bytes:
+                self.save(user, loaded)
 
     def fold(self, user: str) -> None:
         """Make the model's log one row. It is summed from the store alone, so no damage to a cache can get in."""
@@ -224,6 +220,6 @@ class ModelCache:
             self._users_bytes -= _size(self._users.pop(user)[0])
 
 
-def _size(held: LoadedModel) -> int:
+def _size(loaded: LoadedModel) -> int:
     """Roughly. A snapshot is shared and can be paged out, so it counts only for enough to bound the open files."""
-    return _MODEL_OVERHEAD_BYTES + held.unsaved_bytes + (_SNAPSHOT_BYTES if held.snapshot else 0)
+    return _MODEL_OVERHEAD_BYTES + loaded.unsaved_bytes + (_SNAPSHOT_BYTES if loaded.snapshot else 0)

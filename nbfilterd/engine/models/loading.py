@@ -40,8 +40,8 @@ class LoadedModel(NamedTuple):
         return LoadedModel(self.model.plus(change), entries[-1].position, self.snapshot, unsaved)
 
 
-def catch_up(connection: Connection, user: str, held: LoadedModel | None, snapshots: Snapshots | None) -> LoadedModel:
-    for start in _starting_points(user, held, snapshots):
+def catch_up(connection: Connection, user: str, loaded: LoadedModel | None, snapshots: Snapshots | None) -> LoadedModel:
+    for start in _starting_points(user, loaded, snapshots):
         entries = changes.after(connection, user, start.position)
         if entries is not None:
             break
@@ -52,14 +52,14 @@ def catch_up(connection: Connection, user: str, held: LoadedModel | None, snapsh
     return start
 
 
-def _starting_points(user: str, held: LoadedModel | None, snapshots: Snapshots | None) -> Iterator[LoadedModel]:
+def _starting_points(user: str, loaded: LoadedModel | None, snapshots: Snapshots | None) -> Iterator[LoadedModel]:
     """Best first. A snapshot that we do not hold yet comes first, as its memory is shared between processes."""
-    held = held if held and held.is_intact() else None
+    loaded = loaded if loaded and loaded.is_intact() else None
     snapshot = snapshots.open(user) if snapshots else None
-    if held and (snapshot is None or (held.snapshot and held.snapshot.position == snapshot.position)):
-        yield held
+    if loaded and (snapshot is None or (loaded.snapshot and loaded.snapshot.position == snapshot.position)):
+        yield loaded
     if snapshot and (model := snapshot.model()):
         yield LoadedModel(model, snapshot.position, snapshot)
-    if held:
-        yield held
+    if loaded:
+        yield loaded
     yield LoadedModel(Model())

@@ -26,11 +26,11 @@ _LESSONS_IN_MEMORY = 1000
 
 
 def sum_of_lessons(
-    connection: Connection, user: str, edition: StoreTokenizer, mapper: Mapper
+    connection: Connection, user: str, tokenizer: StoreTokenizer, mapper: Mapper
 ) -> tuple[Change, list[Lesson]]:
     """What the model should be, and the lessons that are too damaged to be part of it."""
     model, damaged = Model(), []
-    for batch in _tokenized(connection, lessons.in_model(connection, user), edition, mapper):
+    for batch in _tokenized(connection, lessons.in_model(connection, user), tokenizer, mapper):
         damaged += [lesson for lesson, tokens in batch if tokens is None]
         examples = [Example(tokens, it.label, it.origin, it.coefficient_in(user)) for it, tokens in batch if tokens]
         for label in Label:
@@ -61,9 +61,9 @@ class Refit:
     """
 
     def __init__(
-        self, edition: StoreTokenizer, names: Collection[str], shared: Model, mapper: Mapper, spool: IO[bytes]
+        self, tokenizer: StoreTokenizer, names: Collection[str], shared: Model, mapper: Mapper, spool: IO[bytes]
     ) -> None:
-        self._edition, self._shared, self._mapper, self._spool = edition, shared, mapper, spool
+        self._tokenizer, self._shared, self._mapper, self._spool = tokenizer, shared, mapper, spool
         self._fits = {name: _Fit() for name in names}
         self._is_of_all = not names
         self._seen: Connection | None = None
@@ -94,7 +94,7 @@ class Refit:
 
     def write(self, connection: Connection) -> dict[str, int]:
         """In the transaction that was followed last. Drops damaged lessons, and returns each model's bytes."""
-        settings.put(connection, settings.TOKENIZER, self._edition.text)
+        settings.put(connection, settings.TOKENIZER, self._tokenizer.text)
         for name, fit in self._fits.items():
             stepped = {
                 key: fit.coefficients.get(key)
@@ -140,7 +140,7 @@ class Refit:
     def _examples(
         self, connection: Connection | None, wanted: list[Lesson], name: str, fit: _Fit
     ) -> Iterator[tuple[LessonKey, Example]]:
-        for batch in _tokenized(connection, wanted, self._edition, self._mapper) if connection else ():
+        for batch in _tokenized(connection, wanted, self._tokenizer, self._mapper) if connection else ():
             for lesson, tokens in batch:
                 if tokens is None:
                     fit.damaged.add(lesson.key)
@@ -168,16 +168,16 @@ class Refit:
 
 
 def _tokenized(
-    connection: Connection, wanted: Sequence[Lesson], edition: StoreTokenizer, mapper: Mapper
+    connection: Connection, wanted: Sequence[Lesson], tokenizer: StoreTokenizer, mapper: Mapper
 ) -> Iterator[list[tuple[Lesson, Tokens | None]]]:
     excerpts = (packed for _, packed in lessons.with_excerpts(connection, wanted))
-    return batches(zip(wanted, mapper(partial(_tokens, edition), excerpts), strict=True), _LESSONS_IN_MEMORY)
+    return batches(zip(wanted, mapper(partial(_tokens, tokenizer), excerpts), strict=True), _LESSONS_IN_MEMORY)
 
 
-def _tokens(edition: StoreTokenizer, packed_excerpts: list[bytes]) -> list[Tokens | None]:
+def _tokens(tokenizer: StoreTokenizer, packed_excerpts: list[bytes]) -> list[Tokens | None]:
     """None for a damaged excerpt."""
     excerpts = list(map(_unpacked, packed_excerpts))
-    tokenized = iter(edition.tokenizer.tokenize_all(filter(None, excerpts)))
+    tokenized = iter(tokenizer.tokenize_all(filter(None, excerpts)))
     return [None if excerpt is None else next(tokenized) for excerpt in excerpts]
 
 

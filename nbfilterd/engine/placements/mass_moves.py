@@ -74,11 +74,11 @@ def _start_of_slip(engine: Engine, user: str, label: Label, moved: int, sample: 
     """The lessons that it has taught so far. None unless most of the latest moves were against the models."""
     engine.models.current(user)
     with engine.store.reading() as connection:
-        view, taught = engine.models.catch_up(connection, user), _just_moved(connection, user, label)[-MASS_MOVE:]
-        tokens = {it: view.edition.tokens_of(packed) for it, packed in lessons.with_excerpts(connection, taught)}
-        layers = _without(connection, user, view, tokens)
+        models, taught = engine.models.catch_up(connection, user), _just_moved(connection, user, label)[-MASS_MOVE:]
+        tokens = {it: models.tokenizer.tokens_of(packed) for it, packed in lessons.with_excerpts(connection, taught)}
+        layers = _without(connection, user, models, tokens)
     contrary = {lesson for lesson in taught if is_contrary(opinion(tokens[lesson], layers, engine.config), label)}
-    now = [opinion(message.tokens_for(view.edition), layers, engine.config) for message in sample]
+    now = [opinion(message.tokens_for(models.tokenizer), layers, engine.config) for message in sample]
     against = moved * sum(each.is_judged and each.rank * label.sign < 0 for each in now) / max(len(now), 1)
     against += len(contrary.intersection(taught[::-1][: max(MASS_MOVE - moved, 0)]))
     if 2 * against <= max(moved, MASS_MOVE):
@@ -86,9 +86,9 @@ def _start_of_slip(engine: Engine, user: str, label: Label, moved: int, sample: 
     return list(dropwhile(lambda lesson: lesson not in contrary, taught))
 
 
-def _without(connection: Connection, user: str, view: UserModels, taught: Mapping[Lesson, Tokens]) -> Layers:
+def _without(connection: Connection, user: str, models: UserModels, taught: Mapping[Lesson, Tokens]) -> Layers:
     """The user's models with these lessons taken back, in memory only."""
-    writers = {name: ModelWriter(connection, name, view) for name in (SHARED, user)}
+    writers = {name: ModelWriter(connection, name, models) for name in (SHARED, user)}
     before = _labels_before(connection, list(taught))
     for lesson, tokens in taught.items():
         for name in lesson.models:
@@ -96,7 +96,7 @@ def _without(connection: Connection, user: str, view: UserModels, taught: Mappin
         if earlier := before.get(lesson.key):
             for name in earlier.models:
                 writers[name].add(earlier, tokens)
-    return Layers(writers[SHARED].model(), writers[user].model() if view.layers.own else None)
+    return Layers(writers[SHARED].model(), writers[user].model() if models.layers.own else None)
 
 
 def _just_moved(connection: Connection, user: str, label: Label) -> list[Lesson]:

@@ -60,20 +60,20 @@ def top_tokens(
     with_shared: bool = False,
 ) -> dict[ClueGroup, Ranking]:
     """Of the shared model, or of what this user has taught. Only `with_shared` do others' words show in their list."""
-    view, users = engine.models.current(SHARED), Scope(user, with_shared).users
+    models, users = engine.models.current(SHARED), Scope(user, with_shared).users
     with engine.store.reading() as connection:
-        model = view.shared.model if SHARED in users else Model()
+        model = models.shared.model if SHARED in users else Model()
         if user != SHARED:
             theirs = lessons.newest(connection, user, most=MAX_USER_LESSONS)
             more = [each for each in theirs if not with_shared or (each.in_own and not each.in_shared)]
-            model = _with_lessons(connection, model, more, view.tokenizer)
+            model = _with_lessons(connection, model, more, models.tokenizer)
         found = {group: {label: list[TopToken]() for label in Label} for group in groups}
         for label in Label if set(groups) - {ClueGroup.WORDING} else ():
-            for token in _rank_clues(model, label, _sampled_clues(connection, users, view.tokenizer, label)):
+            for token in _rank_clues(model, label, _sampled_clues(connection, users, models.tokenizer, label)):
                 if token.group in found:
                     found[token.group][label].append(token)
         if ClueGroup.WORDING in groups:
-            spell = partial(_spell, connection, users, view.tokenizer)
+            spell = partial(_spell, connection, users, models.tokenizer)
             found[ClueGroup.WORDING] = rank_tokens(model, engine.config.scoring, most * _CANDIDATES, spell, MIN_SHARE)
     return {
         group: {label: list(islice(_readable(tokens), most)) for label, tokens in ranking.items()}

@@ -69,7 +69,7 @@ def redo(engine: Engine, user: str, items: Sequence[ReviewItem], may_move: bool)
 
 
 def _prepared(engine: Engine, user: str, items: Sequence[ReviewItem]) -> list[Prepared]:
-    edition = engine.models.current(user).edition
+    tokenizer = engine.models.current(user).tokenizer
     return [
-        Prepared(it.identity, it.packed_excerpt, edition.tokens_of(it.packed_excerpt), edition.name) for it in items
+        Prepared(it.identity, it.packed_excerpt, tokenizer.tokens_of(it.packed_excerpt), tokenizer.name) for it in items
     ]

@@ -50,7 +50,7 @@ class Disclosure:
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self._lock = engine, threading.Lock()
-        self._edition, self._tokens = b"", dict[LessonKey, Tokens]()
+        self._tokenizer_name, self._tokens = b"", dict[LessonKey, Tokens]()
 
     def view(self, user: str, models: UserModels, message: ReadMessage, identity: bytes, is_delivered: bool) -> View:
         """For one message, which may be one of the user's lessons."""
@@ -78,14 +78,14 @@ class Disclosure:
             theirs = lessons.newest(connection, user, most=OWN_LESSONS_READ)
             shared = lesson_lists.newest_shared(connection, False, USERS_LESSONS_READ)
             shared += lesson_lists.newest_shared(connection, True, ADMINISTRATORS_LESSONS_READ)
-            known = self._tokens if self._edition == models.edition.name else {}
+            known = self._tokens if self._tokenizer_name == models.tokenizer.name else {}
             keys = [*shared, *(lesson.key for lesson in theirs)]
             tokens = {key: known[key] for key in keys if key in known}
             for teacher, identities in by_user(key for key in keys if key not in known).items():
                 found = list(lessons.with_excerpts(connection, lessons.find(connection, teacher, identities).values()))
                 read = models.tokenizer.tokenize_all(unpacked(packed) for _, packed in found)
                 tokens |= {lesson.key: _without_features(each) for (lesson, _), each in zip(found, read, strict=True)}
-            self._edition, self._tokens = models.edition.name, tokens
+            self._tokenizer_name, self._tokens = models.tokenizer.name, tokens
         return [(it, tokens[it.key]) for it in theirs if it.key in tokens], {
             k: tokens[k] for k in shared if k in tokens
         }

@@ -10,7 +10,7 @@ from nbfilterd.common.domain import SHARED, Label, Origin
 from nbfilterd.common.parallel import Mapper
 from nbfilterd.engine.judging.lookups import LoadedLookups
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.senders.reputation import Record, lesson_keys
+from nbfilterd.senders.reputation import SenderRecord, lesson_keys
 from nbfilterd.senders.sender import Sender, sender_of
 from nbfilterd.store import lessons, reputation
 from nbfilterd.store.lessons import Lesson
@@ -59,8 +59,8 @@ class ReplayedReputation:
         self._time += 1
         found = self.lookups.find(REPUTATION, keys := lesson_keys(sender))
         for key in keys:
-            fields = found.get(key, {}).get(SHARED, Record())._asdict()
+            fields = found.get(key, {}).get(SHARED, SenderRecord())._asdict()
             fields[label] = fields[f"heard_{label}"] = fields[label] + number
             if origin is Origin.CORRECTION:
                 fields["junked_at" if label is Label.SPAM else "rescued_at"] = self._time if number > 0 else 0
-            self.lookups.put(REPUTATION, key, {SHARED: Record(**fields)})
+            self.lookups.put(REPUTATION, key, {SHARED: SenderRecord(**fields)})

@@ -36,9 +36,9 @@ def check(engine: Engine, mapper: Mapper = in_this_process) -> list[str]:
         return [f"the database is damaged: {fault}" for fault in faults]
     models.current(SHARED)
     with engine.store.reading() as connection:
-        edition = models.catch_up(connection, SHARED).edition
+        tokenizer = models.catch_up(connection, SHARED).tokenizer
         for user in _users(connection):
-            expected, damaged = sum_of_lessons(connection, user, edition, mapper)
+            expected, damaged = sum_of_lessons(connection, user, tokenizer, mapper)
             logged = combine(changes.read(connection, user, changes.after(connection, user, changes.START) or []))
             if damaged:
                 faults.append(f"{model_name(user)} has {len(damaged)} damaged lessons")
@@ -47,7 +47,7 @@ def check(engine: Engine, mapper: Mapper = in_this_process) -> list[str]:
             loaded = catch_up(connection, user, None, models.snapshots).model
             if not _same(logged, loaded.total()) or not logged.weights.equals(Tally.of_dense(loaded.dense_weights())):
                 models.snapshots.discard(user)
-        if not faults and reputation.wrong_rows(connection, edition.tokenizer.spec, mapper):
+        if not faults and reputation.wrong_rows(connection, tokenizer.spec, mapper):
             faults.append("the senders' reputation is not the sum of the lessons")
     return faults
 
@@ -93,13 +93,13 @@ def _is_foreign(engine: Engine) -> bool:
 def rebuild(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
     """Until it ends, others score from the old models, and teach them. Returns each model's number of lessons."""
     engine.store.require()
-    edition = wanted_tokenizer(engine)
-    _refit(engine, edition, (), Model(), mapper)
+    tokenizer = wanted_tokenizer(engine)
+    _refit(engine, tokenizer, (), Model(), mapper)
     with engine.store.reading() as connection:
-        wrong = reputation.wrong_rows(connection, edition.tokenizer.spec, mapper)
+        wrong = reputation.wrong_rows(connection, tokenizer.spec, mapper)
     for batch in batches(wrong, _ROWS_AT_ONCE):
         with engine.store.changing() as connection:
-            reputation.mend(connection, edition.tokenizer.spec, batch)
+            reputation.mend(connection, tokenizer.spec, batch)
     unshare(engine)
     with engine.store.reading() as connection:
         return lessons.sizes(connection)
@@ -108,19 +108,19 @@ def rebuild(engine: Engine, mapper: Mapper = in_this_process) -> dict[str, int]:
 def refit(engine: Engine, names: Collection[str], mapper: Mapper) -> None:
     """As `rebuild`, for these models only, and with the tokenizer that the store has."""
     site = engine.models.current(SHARED)
-    _refit(engine, site.edition, names, site.shared.model, mapper)
+    _refit(engine, site.tokenizer, names, site.shared.model, mapper)
 
 
-def _refit(engine: Engine, edition: StoreTokenizer, names: Collection[str], shared: Model, mapper: Mapper) -> None:
+def _refit(engine: Engine, tokenizer: StoreTokenizer, names: Collection[str], shared: Model, mapper: Mapper) -> None:
     """The lock is held only to take in the last few lessons, and to write."""
     with SpooledTemporaryFile(_MAX_SPOOLED_BYTES) as spool, ExitStack() as seen:
-        fit = Refit(edition, names, shared, mapper, spool)
+        fit = Refit(tokenizer, names, shared, mapper, spool)
         for _ in range(_MAX_ROUNDS):
             with seen.pop_all():
                 if fit.follow(seen.enter_context(engine.store.reading())) <= _FEW_LESSONS:
                     break
         with engine.store.changing() as connection:
-            if names and settings.get(connection, settings.TOKENIZER) != edition.text:
+            if names and settings.get(connection, settings.TOKENIZER) != tokenizer.text:
                 return  # a rebuild came first
             fit.follow(connection)
             sizes = fit.write(connection)

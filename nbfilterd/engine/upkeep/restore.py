@@ -53,9 +53,9 @@ def import_rows(
         _set_aside(engine.store, may_replace)  # refuse before the work, too
     with engine.store.clear_errors(), migrate.scratch() as scratch:
         export.read(scratch, lines)
-        if edition := stored_tokenizer(scratch):
+        if tokenizer := stored_tokenizer(scratch):
             for user in lessons.sizes(scratch):
-                changes.start_over(scratch, user, sum_of_lessons(scratch, user, edition, mapper)[0])
+                changes.start_over(scratch, user, sum_of_lessons(scratch, user, tokenizer, mapper)[0])
         else:
             _fit_anew(engine, scratch, mapper)
         _add_reputation(scratch, mapper)
@@ -64,8 +64,8 @@ def import_rows(
 
 
 def _add_reputation(scratch: Connection, mapper: Mapper) -> None:
-    if edition := stored_tokenizer(scratch):
-        spec = edition.tokenizer.spec
+    if tokenizer := stored_tokenizer(scratch):
+        spec = tokenizer.spec
         for batch in batches(reputation.wrong_rows(scratch, spec, mapper)):
             reputation.mend(scratch, spec, batch)
 

@@ -1,6 +1,6 @@
 """How far a message's clues lean toward spam, in widths of the SVM's margin.
 
-I itself rounds to 0 or 1 on most mail, and to 0.5 when there is much evidence both ways. The lean averages the
+I itself rounds to 0 or 1 on most mail, and to 0.5 when there is much evidence both ways. This is a mean of the
 same evidence over the whole message instead, so it still tells a faint likeness from a strong one.
 """
 
@@ -13,17 +13,17 @@ from nbfilterd.model.model import Layers
 from nbfilterd.scoring.clues import Clues, Floats
 
 _STRENGTH = 0.3
-"""Robinson's s, for the lean."""
+"""Robinson's s, for the average."""
 
 _SILENT_CLUES = 10
-"""Added to a message's length, so that a handful of clues cannot give a full lean."""
+"""Added to a message's length, so that a handful of clues cannot give a full average."""
 
 _ONE_MESSAGE = 500
 """Clues added to what was read of each kind, so that the first lessons are not infinitely lopsided."""
 
 
 class _Levelling(NamedTuple):
-    """Some clues' lean levels off at `most`, once their mean is past `typical`."""
+    """Some clues' average levels off at `most`, once their mean is past `typical`."""
 
     most: float
     typical: float
@@ -40,14 +40,14 @@ _SEEN_AGAIN = _Levelling(1.0, 0.15)
 
 
 class _Term(NamedTuple):
-    """One term of the lean."""
+    """One term of the average."""
 
     by_clue: Floats
     totals: list[float]  # of those, by message
     gains: list[float]  # what each message's total is multiplied by
 
 
-def leans(clues: Clues, layers: Layers) -> list[float]:
+def averages(clues: Clues, layers: Layers) -> list[float]:
     """One for each message."""
     found = [0.0] * len(clues.lengths)
     for _, totals, gains in _terms(clues, layers):
@@ -57,7 +57,7 @@ def leans(clues: Clues, layers: Layers) -> list[float]:
 
 
 def parts(clues: Clues, layers: Layers) -> Floats:
-    """What each clue adds to its message's lean."""
+    """What each clue adds to its message's average."""
     found: Floats = np.sum(
         [it.by_clue * np.repeat(it.gains, clues.spans.sizes) for it in _terms(clues, layers)], axis=0
     )
