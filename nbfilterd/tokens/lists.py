@@ -20,8 +20,9 @@ _LISTS = ("list-", "sender", "errors-to", "precedence")  # it may set these with
 _NAME = re.compile(r"[\w.+-]{1,100}+(?:@[\w.-]{1,100})?(?=>)|[\w.+-]{1,100}+@[\w.-]{1,100}")
 _DOMAIN = re.compile(r"[\w-]+\.(?:\w{2,3}\.\w\w|\w+)$")  # no suffix list: installations differ in theirs
 _RECIPIENT = re.compile(r" for <?[^\s@]++@\S++")
-_TAG = re.compile(r"^((?:\w{2,3}: ?){0,3})\[[^\]]{1,40}\] ?")
-_RULE = re.compile(r"(?<!\S)(?:[-_=~*]{5}|-- |(?<!-- )You received this message because)")
+_TAG = re.compile(r"((?:\w{2,3}: ?){0,3})\[[^\]]{1,40}\] ?")
+# Five signs, "-- " or Google's words, after a space. A class first lets the search skip ahead.
+_RULE = re.compile(r"[-_=~*Y](?<!\S.)(?:(?<!Y)[-_=~*]{4}|(?<=-)- |(?<=Y)(?<!-- Y)ou received this message because)")
 _FOOTER_WORDS = re.compile(r"subscri|\blist|\bgroup", re.IGNORECASE)
 _PACKED_WITH_A_FOOTER = "multipart/mixed", "text/plain", ""
 _LONGEST_FOOTER = 700
@@ -56,7 +57,7 @@ def _authors_headers(headers: Sequence[tuple[str, str]], domain: str) -> Iterato
     """Without those that name the list's domain, and without the hops from where the list took the post."""
     for name, value in headers:
         if name == "subject":
-            yield name, _TAG.sub(r"\1", value)
+            yield name, tag[1] + value[tag.end() :] if (tag := _TAG.match(value)) else value
         elif name in _AUTHORS or not (name == "received" or name.startswith(_LISTS) or domain in value.lower()):
             yield name, value
     hops = [_RECIPIENT.sub("", value) for name, value in headers if name == "received"]

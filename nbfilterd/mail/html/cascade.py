@@ -21,6 +21,7 @@ Names = tuple[str, str | None, str | None]
 """An element's tag, classes and id."""
 
 _Match = tuple[int, int, Style]  # a rule's specificity, its place, and its style
+_RANK = itemgetter(0, 1)
 
 
 class Cascade:
@@ -44,8 +45,11 @@ class Cascade:
     def styles_of(self, element: int, names: Names) -> tuple[Style, ...]:
         """The weakest first. Its ancestors must have been asked for before."""
         tag, classes, identifier = names
-        own = [tag, *[f".{name}" for name in (classes or "").split()], *([f"#{identifier}"] if identifier else ())]
-        found = []
+        own, found = [tag], []
+        if classes:
+            own += map(".".__add__, classes.split())
+        if identifier:
+            own.append(f"#{identifier}")
         for name in own:
             if (lowered := name.lower()) not in self._awake:
                 self._wake(lowered)
@@ -57,12 +61,19 @@ class Cascade:
         if self._budget.steps < 0:
             self.is_complete = False
             self._named.clear()
-        styles = tuple(map(itemgetter(2), sorted(found, key=itemgetter(0, 1))))
-        if styles and sum([len(style.normal) + len(style.important) for style in styles]) > MAX_EFFECTS:
-            self.is_complete, styles = False, ()
+        styles = self._ranked(found) if found else ()
         if element not in self.matched:
             self.by_names[names] = styles
         return styles
+
+    def _ranked(self, matches: list[_Match]) -> tuple[Style, ...]:
+        matches.sort(key=_RANK)
+        styles, effects = [], 0
+        for _, _, style in matches:
+            styles.append(style)
+            effects += len(style.normal) + len(style.important)
+        self.is_complete &= effects <= MAX_EFFECTS
+        return tuple(styles) if effects <= MAX_EFFECTS else ()
 
     def _add_sheet(self, node: LexborNode) -> None:
         css, attributes, parent = node.text(), node.attributes, node.parent

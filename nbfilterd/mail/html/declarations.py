@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from nbfilterd.mail.html.properties import DOUBT, Effects, as_possible, effects_of
 
+_STRING = r""""[^"\\\n]*+"|'[^'\\\n]*+'"""
 # Mail repeats single declarations far more often than lists. This is one that a split at ";" cannot have cut wrongly.
-_WHOLE = re.compile(r"""(?:[^"'(){}\[\]\\/]++|/(?!\*)|"[^"\\\n]*+"|'[^'\\\n]*+'|\([^(){}\[\]"'\\*]*+\)|(?!))*+""")
+_WHOLE = re.compile(rf"""(?:[^"'(){{}}\[\]\\/]++|/(?!\*)|{_STRING}|\((?:{_STRING}|[^(){{}}\[\]"'\\*]*+)\)|(?!))*+""")
 _NAME = re.compile(r"[-a-z][-\w]*")
 _SPACES = " \t\r\n\f"
 

@@ -48,7 +48,7 @@ OLD_DEFAULT_STYLES = DEFAULT_STYLES | {"table": style_with((*DEFAULT_STYLES["tab
 _TAKES_BACKGROUND = frozenset(f"body marquee {_CELLS}".split())
 _COLOUR_ATTRIBUTES = {"font": "color", "body": "text"}
 _FONT_SIZES = ("x-small", "small", "medium", "large", "x-large", "xx-large", "xxx-large")
-_FONT_SIZE = re.compile(r"\s*+([+-]?)([0-9]{1,9})")
+_FONT_SIZE = re.compile(r"([+-]?)[0-9]{1,9}")
 _SCREEN_HIGH = re.compile(r"\s*+0*+[0-9]{4}")
 _OLD_COLOUR = re.compile(r"#?([0-9a-f]{6})|(#[0-9a-f]{3}|[a-z]{3,20})")
 
@@ -62,11 +62,17 @@ def attribute_style(tag: str, attributes: Mapping[str, str | None]) -> Style:
             css += "background-image:url();"
     if tag in _COLOUR_ATTRIBUTES and (value := attributes.get(_COLOUR_ATTRIBUTES[tag])):
         css += f"color:{old_colour(value[:30])};"
-    if tag == "font" and (size := _FONT_SIZE.match(attributes.get("size") or "")):
-        css += f"font-size:{_FONT_SIZES[min(max(int(size[0]) + 3 * bool(size[1]), 1), 7) - 1]};"
+    if tag == "font" and (value := attributes.get("size")):
+        css += _old_size(value.lstrip()[:10])
     if (value := attributes.get("height")) and _SCREEN_HIGH.match(value):
         css += "min-height:100vh"
     return style_of(css)
+
+
+@lru_cache(maxsize=64)
+def _old_size(value: str) -> str:
+    size = _FONT_SIZE.match(value)
+    return f"font-size:{_FONT_SIZES[min(max(int(size[0]) + 3 * bool(size[1]), 1), 7) - 1]};" if size else ""
 
 
 @lru_cache(maxsize=1024)

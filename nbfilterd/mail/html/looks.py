@@ -110,7 +110,10 @@ def _substituted(effects: list[Effect], variables: dict[str, str]) -> Iterable[E
 
 
 def _ink(outer: Ink, said: dict[str, Any], variables: tuple[Effect, ...]) -> Ink:
-    size, is_factor = said.get("size", (1, True))
+    size = outer.size
+    if "size" in said:
+        number, is_factor = said["size"]
+        size = min(round(number * size if is_factor else number, 1), _HUGE)
     colours, visibility, lines = (
         said.get("colour", INHERIT),
         said.get("visibility", INHERIT),
@@ -134,7 +137,7 @@ def _ink(outer: Ink, said: dict[str, Any], variables: tuple[Effect, ...]) -> Ink
     elif background[3] and ground:
         ground = laid_over(background, ground)
     return Ink(
-        min(round(size * outer.size if is_factor else size, 1), _HUGE),
+        size,
         colours,
         colours if "body" in said else outer.body_colours,
         ground,

@@ -17,8 +17,9 @@ _ANCHOR_REACH = 8  # levels above a picture
 class Anchor:
     __slots__ = ("sight", "text", "url")
 
-    def __init__(self, url: str) -> None:
-        self.url, self.sight, self.text = url, HIDDEN, ""
+    def __init__(self, attributes: dict[str, str | None]) -> None:
+        self.url = attributes.get("href") or attributes.get("xlink:href") or ""
+        self.sight, self.text = HIDDEN, ""
 
     def add(self, text: str, sight: int) -> None:
         self.sight = min(self.sight, sight)
@@ -74,7 +75,7 @@ class Places:
             if tag in BREAKS_WORDS:
                 block = key
             elif tag == "a":
-                anchor = self._anchor(node)
+                anchor = self.anchors.setdefault(key, Anchor(attributes))
             elif tag in HOLDS_NO_TEXT:
                 look = NO_TEXT
             if look.is_gap:
@@ -89,15 +90,9 @@ class Places:
         for _ in range(_ANCHOR_REACH):
             if node is None:
                 break
-            if node.mem_id in self._known:
-                return self._known[node.mem_id][2]
+            if (key := node.mem_id) in self._known:
+                return self._known[key][2]
             if node.tag == "a":
-                return self._anchor(node)
+                return self.anchors.setdefault(key, Anchor(node.attributes))
             node = node.parent
         return None
-
-    def _anchor(self, node: LexborNode) -> Anchor:
-        attributes = node.attributes
-        return self.anchors.setdefault(
-            node.mem_id, Anchor(attributes.get("href") or attributes.get("xlink:href") or "")
-        )

@@ -2,7 +2,8 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 _NAME = r"(?:[\w-]++|[^\x00-\x7f]|\\[0-9a-fA-F]{1,6}\s?|\\.|(?!))++"
 _ARGUMENTS = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\)|(?!))*+\)|(?!))*+\)"
@@ -25,7 +26,7 @@ _SHALLOW = re.compile(
 )  # quick to match, though not to rank
 
 
-class Selector(NamedTuple):
+class Selector(Struct, frozen=True, gc=False):
     steps: tuple[str, ...]  # each but the first starts with its combinator
     specificity: int
     searches: int  # how many times it may look through all of an element's ancestors, siblings or children

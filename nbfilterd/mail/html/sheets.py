@@ -6,7 +6,8 @@ found here, and after anything irregular no rule is taken as certain.
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nbfilterd.mail.html.declarations import NO_STYLE, UNREADABLE, Style, possible, style_of, style_with
 from nbfilterd.mail.html.media import holds
@@ -29,7 +30,7 @@ _MAX_NESTING = 20
 _MAX_CACHED = KIB * KIB  # characters of sheets; what is made of them can be a hundred times the size
 
 
-class Rule(NamedTuple):
+class Rule(Struct, frozen=True, gc=False):
     """As it is written."""
 
     place: int
@@ -45,7 +46,7 @@ AT_ONCE = ""
 """The name for rules that have no such names."""
 
 
-class _Block(NamedTuple):
+class _Block(Struct, gc=False):
     applies: bool | None  # None: it may
     selectors: str = ""  # of the rule that it is, or is nested in
 
@@ -78,7 +79,7 @@ def read_sheet(sheet: str, media: str, is_certain: bool) -> Sheet | None:
         if end not in "{}":
             text, is_certain = "" if end in "\"'" else f"{text} ", False
             continue
-        applies, selectors = blocks[-1]
+        applies, selectors = blocks[-1].applies, blocks[-1].selectors
         if applies is not False and "/*" in text:
             text = _COMMENT_OR_STRING.sub(_without_comment, text)
         if end == "{":
