@@ -128,6 +128,11 @@ def test_a_page_that_cannot_be_worked_out_is_all_doubtful(markup):
     assert [link.domain for link in excerpt.doubtful_links] == ["example.com"]
 
 
+def test_only_an_anchor_that_leads_somewhere_has_a_colour_of_its_own():
+    excerpt = read('cheap <font color="white"><a href="http://example.com">pills</a> <a>agenda</a></font>')
+    assert (excerpt.text, excerpt.hidden) == ("cheap pills", "agenda")
+
+
 def test_few_large_sheets_are_kept_in_memory():
     for number in range(8):
         assert read(f"<style>.a{number}{{top:0}}{' ' * 300_000}</style>cheap pills").text == "cheap pills"

@@ -8,8 +8,7 @@ from operator import itemgetter
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from nbfilterd.mail.html.declarations import Style, possible, style_of
-from nbfilterd.mail.html.elements import old_colour
+from nbfilterd.mail.html.declarations import Style, possible
 from nbfilterd.mail.html.selectors import Selector
 from nbfilterd.mail.html.sheets import AT_ONCE, Rule, Sheet, meaning_of, read_sheet
 from nbfilterd.mail.limits import MAX_EFFECTS, Budget
@@ -37,9 +36,6 @@ class Cascade:
         self._places = 1
         for node in tree.tags("style"):
             self._add_sheet(node)
-        if (body := tree.body) and (link := body.attributes.get("link")):
-            self._named["a"] = [("a", (-1, 0, style_of(f"color:{old_colour(link[:30])}")))]
-            self.sheets.append((0, {}))
         self._wake(AT_ONCE)
 
     def styles_of(self, element: int, names: Names) -> tuple[Style, ...]:

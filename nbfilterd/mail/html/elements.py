@@ -26,7 +26,6 @@ _DEFAULTS = [
     (_CELLS, (("cell", True),)),  # grows with its text
     ("body", (("body", True),)),
     ("img", (("image", True),)),
-    ("a", style_of("color:#00e").normal),
     ("mark button", style_of("color:#000;background:#eee").normal),
     ("small sub sup h5", style_of("font-size:smaller").normal),
     ("h6 rt", style_of("font-size:0.6em").normal),
@@ -38,12 +37,14 @@ _DEFAULTS = [
         (("doubt", DOUBTFUL),),
     ),
 ]
-DEFAULT_STYLES = {
+_DEFAULT_STYLES = {
     tag: style_with(tuple(effect for tags, effects in _DEFAULTS if tag in tags.split() for effect in effects))
     for tag in " ".join(tags for tags, _ in _DEFAULTS).split()
 }
-OLD_DEFAULT_STYLES = DEFAULT_STYLES | {"table": style_with((*DEFAULT_STYLES["table"].normal, ("old table", True)))}
-"""For a page that browsers show in quirks mode."""
+_OLD_DEFAULT_STYLES = _DEFAULT_STYLES | {"table": style_with((*_DEFAULT_STYLES["table"].normal, ("old table", True)))}
+
+LINK = ":link"
+"""Stands for the tag of an `a` that leads somewhere. Any other takes the colour of the text around it."""
 
 _TAKES_BACKGROUND = frozenset(f"body marquee {_CELLS}".split())
 _COLOUR_ATTRIBUTES = {"font": "color", "body": "text"}
@@ -51,6 +52,13 @@ _FONT_SIZES = ("x-small", "small", "medium", "large", "x-large", "xx-large", "xx
 _FONT_SIZE = re.compile(r"([+-]?)[0-9]{1,9}")
 _SCREEN_HIGH = re.compile(r"\s*+0*+[0-9]{4}")
 _OLD_COLOUR = re.compile(r"#?([0-9a-f]{6})|(#[0-9a-f]{3}|[a-z]{3,20})")
+
+
+def default_styles(is_standard: bool, link_colour: str) -> dict[str, Style]:
+    """By tag. Browsers show a page that is not standard in quirks mode."""
+    link = style_of(f"color:{old_colour(link_colour[:30]) if link_colour else ''}")
+    styles = _DEFAULT_STYLES if is_standard else _OLD_DEFAULT_STYLES
+    return styles | {LINK: link if link.normal else style_of("color:#00e")}
 
 
 def attribute_style(tag: str, attributes: Mapping[str, str | None]) -> Style:

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from nbfilterd.mail import limits
 from nbfilterd.mail.html.bounds import is_safe_to_parse, read_flat
 from nbfilterd.mail.html.cascade import Cascade
-from nbfilterd.mail.html.elements import BREAKS_WORDS, DEFAULT_STYLES, OLD_DEFAULT_STYLES
+from nbfilterd.mail.html.elements import BREAKS_WORDS, default_styles
 from nbfilterd.mail.html.looks import NO_TEXT
 from nbfilterd.mail.html.places import OUTERMOST, Places
 from nbfilterd.mail.html.properties import is_always_dark
@@ -35,7 +35,8 @@ def read_page(html: str, content: Content, budget: Budget, floor: int = PLAIN) -
     budget.tags -= tags
     tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
     cascade = Cascade(tree, tags // 2 + 3, budget)
-    places = Places(DEFAULT_STYLES if _STANDARD_PAGE.match(html) else OLD_DEFAULT_STYLES, cascade, budget)
+    link_colour = body.attributes.get("link") if (body := tree.body) else None
+    places = Places(default_styles(bool(_STANDARD_PAGE.match(html)), link_colour or ""), cascade, budget)
     page = _Page(places, cascade)
     if root := tree.root:
         page.walk(root, content.markup)

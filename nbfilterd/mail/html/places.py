@@ -4,7 +4,7 @@ from selectolax.lexbor import LexborNode
 
 from nbfilterd.mail.html.cascade import Cascade
 from nbfilterd.mail.html.declarations import NO_STYLE, UNREADABLE, Style, style_of
-from nbfilterd.mail.html.elements import BREAKS_WORDS, HOLDS_NO_TEXT, STYLING_ATTRIBUTES, attribute_style
+from nbfilterd.mail.html.elements import BREAKS_WORDS, HOLDS_NO_TEXT, LINK, STYLING_ATTRIBUTES, attribute_style
 from nbfilterd.mail.html.looks import BLANK_PAGE, NO_TEXT, Look, restyle
 from nbfilterd.mail.limits import MAX_STYLE, Budget
 from nbfilterd.mail.sight import HIDDEN
@@ -70,7 +70,7 @@ class Places:
                 own = style_of(css) if len(css) <= MAX_STYLE and budget.css >= 0 else UNREADABLE
             if not STYLING_ATTRIBUTES.isdisjoint(attributes):
                 rules = attribute_style(tag, attributes), *(rules or ())
-            default = defaults.get(tag, NO_STYLE)
+            default = defaults.get(LINK if tag == "a" and "href" in attributes else tag, NO_STYLE)
             look = restyle(look, default, *rules, own) if rules else restyle(look, default, own)
             if tag in BREAKS_WORDS:
                 block = key
