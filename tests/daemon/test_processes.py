@@ -123,6 +123,7 @@ def test_limits_health_and_metrics_are_those_of_all_workers_together(site):
     with site.serving() as daemon:
         with ExitStack() as links:
             for worker in daemon.processes("worker"):
+                wait_until(lambda: get(port, "/healthz")[0] == 200)  # the last message's connection is let go
                 with stopped(worker):  # so each of them gets one connection that stays, and one message
                     link = links.enter_context(socket.create_connection(("127.0.0.1", door.port), 30))
                     link.sendall(b"CHECK SPAMC/1.5\r\n")
