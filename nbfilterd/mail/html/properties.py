@@ -57,6 +57,13 @@ _FACTORS = {"smaller": 0.83, "larger": 1.2, "inherit": 1, "unset": 1}
 _PER_OWN_SIZE = {"em": 1, "%": 0.01, "ex": 0.5, "ch": 0.5}
 _PLACEMENTS = {"repeat", "no-repeat", "repeat-x", "repeat-y", "top", "bottom", "left", "right", "center", "scroll"}
 _PLACEMENTS |= {"fixed", "cover", "contain", "/", "border-box", "padding-box", *_DEFAULTS}
+_USUAL_PLACEMENT = re.compile(r"(?:none ?)?(?:(?:no-)?repeat ?)?(?:scroll ?)?(?:0(?:%|px)? 0(?:%|px)?)?")
+_FAMILY = r"""(?:"[^"]*"|'[^']*'|(?!inherit|initial|unset|revert|default)-?[a-z][\w-]*(?: [a-z][\w-]*)*)"""
+_USUAL_FONT = re.compile(
+    r"(?:(?:normal|italic) )?(?:normal )?(?:(?:normal|bold|[1-9]00) )?"
+    r"[\w.%-]+(?: ?/ ?(?:[\d.]+(?:px|pt|em|%)?|normal))?"
+    rf" {_FAMILY}(?: ?, ?{_FAMILY})*"
+)
 _FONT_STYLES = {
     "normal",
     "italic",
@@ -147,9 +154,15 @@ def _is_no_colour(value: str) -> bool:
 
 
 def _background(value: str) -> Effects:
-    rest = [word for word in _WORD.findall(value) if word not in _PLACEMENTS and not quantity(word)]
+    """Words of placement in the wrong order or number would make a browser drop it all."""
+    words = _WORD.findall(value)
+    rest = [word for word in words if word not in _PLACEMENTS and not quantity(word)]
     found = colour(rest[0]) if len(rest) == 1 else None if rest else CLEAR
-    return ("background", found), ("picture", PLAIN)
+    effects = ("background", found), ("picture", PLAIN)
+    is_valid = (
+        found is None or len(words) == 1 or _USUAL_PLACEMENT.fullmatch(" ".join(it for it in words if it not in rest))
+    )
+    return effects if is_valid else tuple(map(as_possible, effects))
 
 
 def _font_size(value: str) -> Effects:
@@ -174,7 +187,8 @@ def _font(value: str) -> Effects:
     words = [word for word in _WORD.findall(value) if word not in _FONT_STYLES]
     if len(words) < 2:
         return () if value == INHERIT else (DOUBT,)
-    return _font_size(words[0]) + _line_height(words[2] if words[1] == "/" and words[2:] else "normal")
+    effects = _font_size(words[0]) + _line_height(words[2] if words[1] == "/" and words[2:] else "normal")
+    return effects if _USUAL_FONT.fullmatch(value) else tuple(map(as_possible, effects))
 
 
 def _line_height(value: str) -> Effects:
