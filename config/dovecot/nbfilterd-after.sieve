@@ -1,4 +1,5 @@
 # File what the user's own rules left in the inbox: unsure mail, and ham if [folders] names a folder for it.
+# A rule's `keep` comes here too, so one that means "always to the inbox" must say `fileinto "INBOX"`.
 # Install it as /etc/dovecot/sieve/nbfilterd-after.sieve.
 
 # With imap4flags, the flags that the user's rules set go along.

@@ -72,6 +72,7 @@ def filed(server, user):
     ("rules", "expected"),
     [
         ('fileinto "INBOX";', {"INBOX": "unsure"}),
+        ("keep; stop;", {"Unsure": "unsure"}),  # a later script cannot tell this from no rule at all
         ('fileinto "Lists";', {"Lists": "unsure"}),
         ("discard;", {}),
         ('redirect "away@example.test";', {}),
