@@ -22,7 +22,7 @@ from nbfilterd.engine.review.listing import Scope, Selection
 from nbfilterd.engine.upkeep.records import Trimmer
 from nbfilterd.mail.identity import identity
 from nbfilterd.mail.reader import read_excerpt
-from nbfilterd.store import reviews, schema, stays
+from nbfilterd.store import retention, reviews, schema, stays
 from nbfilterd.store.stays import Stay
 from tests.support import mail, models
 from tests.support.daemon import Site
@@ -283,3 +283,15 @@ def test_no_door_is_missed_while_another_daemon_judges_mail(engine):
     assert not readiness(engine, "bob").has_door
     keep(engine, copy("hello"))
     assert readiness(engine, "bob").has_door
+
+
+def test_db_expire_erases_old_records_where_no_daemon_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(retention, "_MOST_ERASED_AT_ONCE", 2)
+    site = Site(tmp_path, "[web]\nreview = true\n").train()
+    engine = site.engine()
+    save_copies(engine, [copy("new"), *(copy(f"old {number}", age=40 * DAY) for number in range(5))])
+    assert len(list(trace.trace(engine, trace.Query(), None))) == 6
+    site.run("db", "expire")
+    assert len(list(trace.trace(engine, trace.Query(), None))) == 1
+    with engine.store.reading() as connection:
+        assert len(connection.execute(schema.reviews.select()).all()) == 1

@@ -9,6 +9,7 @@ from nbfilterd.config.site import Storage
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.judging.waves import WAVE_SECONDS
 from nbfilterd.engine.upkeep.rebuild import upgrade
+from nbfilterd.engine.upkeep.records import Trimmer
 from nbfilterd.engine.upkeep.removal import refit_after, take_out
 from nbfilterd.engine.upkeep.sharing import unshare
 from nbfilterd.store import clock, lessons, tables, waves
@@ -47,6 +48,8 @@ def expire(
     engine.store.require()
     upgrade(engine, mapper)  # an older release's backup may have been copied into place
     unshare(engine)
+    if not routine:  # a daemon has a trimmer of its own, but `sort` writes these records without one
+        Trimmer(engine).finish()
     with engine.store.writing() as connection:
         noted = clock.load(connection) if now is None else clock.Clock(now)
 

@@ -51,6 +51,12 @@ class Trimmer:
             self._must_scrub = False
             log.info("review-records-erased", cause="review is off")
 
+    def finish(self) -> None:
+        """Every batch that is due, for a command."""
+        self.step()
+        while self._doomed:
+            self.step()
+
     def _find(self, connection: Connection, config: Config, with_traces: bool) -> list[Doomed]:
         web, settings = config.web if config.web and config.web.review else None, config.store
         if web:
