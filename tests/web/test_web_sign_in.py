@@ -68,11 +68,34 @@ def test_a_mistake_is_shown_on_the_form_and_another_site_cannot_post_it(web):
     assert sign_in(web, "cleo", "x" * 10_000)[1].status == 413
 
 
-def test_guessing_is_limited_for_each_user_however_spelled(web):
-    for number in range(guessing.MAX_PER_USER):
-        name = ("dora", "DORA@example.test", f"dora@{number}.example")[number % 3]
-        assert sign_in(web, name, "wrong", X_Forwarded_For=f"192.0.2.{number}")[1].status == 401
-    assert (sign_in(web, "dora")[1].status, sign_in(web, "erin")[1].status) == (429, 303)
+def guess(web, user, times, client):
+    for number in range(times):
+        name = (user, f"{user.upper()}@example.test", f"{user}@{number}.example")[number % 3]
+        assert sign_in(web, name, "wrong", X_Forwarded_For=client)[1].status == 401
+
+
+def test_one_clients_guesses_at_a_name_however_spelled_keep_out_only_that_client(web):
+    guess(web, "dora", guessing.MAX_PER_NAME_AND_CLIENT, "192.0.2.1")
+    tries = (("dora", "192.0.2.1"), ("dora", "192.0.2.2"), ("erin", "192.0.2.1"))
+    assert [sign_in(web, name, X_Forwarded_For=client)[1].status for name, client in tries] == [429, 303, 303]
+
+
+def test_many_clients_guesses_at_a_name_are_limited_but_where_its_owner_has_signed_in(web):
+    assert sign_in(web, "jude", X_Forwarded_For="192.0.2.3")[1].status == 303
+    for number in range(guessing.MAX_PER_NAME):
+        guess(web, "jude", 1, f"198.51.100.{number}")
+    assert [sign_in(web, "jude", X_Forwarded_For=each)[1].status for each in ("192.0.2.4", "192.0.2.3")] == [429, 303]
+
+
+def test_a_familiar_client_is_spared_only_the_guesses_of_others_and_only_for_its_own_user(monkeypatch):
+    monkeypatch.setattr(guessing, "MAX_FAMILIAR", 2)
+    guesses = guessing.Guesses()
+    for client in ("192.0.2.1", "192.0.2.2", "192.0.2.1", "192.0.2.3"):
+        guesses.accept(guesses.begin("ada", client))
+    assert all(guesses.begin(f"user{number}", f"2001:db8:{number}::1") for number in range(guessing.MAX_IN_ALL))
+    assert (guesses.begin("ada@other.example", "192.0.2.1"), guesses.begin("ada", "192.0.2.2")) == (None, None)
+    assert all(guesses.begin("ada", "192.0.2.1") for _ in range(guessing.MAX_PER_NAME_AND_CLIENT))
+    assert guesses.begin("ada", "192.0.2.1") is None
 
 
 def test_guessing_is_limited_for_each_client_and_the_limit_ends(monkeypatch):
@@ -92,7 +115,7 @@ def test_an_accounts_server_vouches_for_that_account_alone_and_its_absence_is_no
     )
     with serving(site, more=accounts) as web:
         assert [sign_in(web, name)[1].status for name in ("finn", "stranger")] == [303, 401]
-        assert {sign_in(web, "gus")[1].status for _ in range(guessing.MAX_PER_USER + 1)} == {503}
+        assert {sign_in(web, "gus")[1].status for _ in range(guessing.MAX_PER_NAME_AND_CLIENT + 1)} == {503}
 
 
 def test_a_session_ends_by_itself_and_then_changes_nothing(web):

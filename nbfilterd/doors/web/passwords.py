@@ -49,7 +49,7 @@ async def user_of(door: WebDoor, request: web.Request, name: str, password: str)
     if not is_right:
         log.warning("sign-in-refused", client=client)  # not the name: people type passwords there
         raise RequestError(*_WRONG)
-    door.guesses.excuse(attempt)
+    door.guesses.accept(attempt)
     return user
 
 
