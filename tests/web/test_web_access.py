@@ -245,3 +245,32 @@ def test_a_sender_cannot_widen_the_rule_that_a_click_makes(web):
     wilma = web.signed_in("wilma")
     assert [wilma.mark(raw, "block").status for raw in raws] == [400, 400, 400, 303]
     assert web.site.run("senders", "--user=wilma").stdout == "block o'neil@gmail.com\n"
+
+
+def undo_form(client, answer):
+    """The fields of the Undo button on the page that an answer leads to."""
+    form = re.search(r'(?s)<form class="notice.*?</form>', client.get(f"/{answer.headers['Location']}").text)[0]
+    fields = re.findall(r'name="(m|was|mark)" value="([^"]*)"', form)
+    return {name: [value for each, value in fields if each == name] for name, _ in fields}
+
+
+@pytest.mark.parametrize("choice", ["allow", "block"])
+@pytest.mark.parametrize("before", ["allow", "block", "none"])
+def test_undoing_a_rule_puts_back_the_one_that_it_replaced(web, before, choice):
+    name, senders = f"xena-{before}-{choice}", ("pat@shop.example", "lee@shop.example")
+    web.keep(name, *(raws := [mail.message(sender=sender) for sender in senders]))
+    if before != "none":
+        web.site.run(before, senders[0], "--user", name)
+    rules, xena = web.site.run("senders", "--user", name).stdout, web.signed_in(name)
+    form = undo_form(xena, xena.mark(raws, choice))
+    assert web.site.run("senders", "--user", name).stdout.count(choice) == 2
+    assert xena.submit("/mark", **form).status == 303
+    assert (web.site.run("senders", "--user", name).stdout, web.site.lessons(name)) == (rules, (0, 0))
+
+
+def test_an_undo_makes_no_rule_where_there_is_none(web):
+    web.keep("yara", raw := mail.message(sender="pat@shop.example"))
+    yara, key = web.signed_in("yara"), identity(raw).hex()
+    fields = (f"allow:{key}:yara", f"bless:{key}:yara", f"allow:{key}:ada")
+    assert [yara.mark(raw, "unlist", was=was).status for was in fields] == [303, 400, 403]
+    assert web.site.run("senders", "--user=yara").stdout == ""

@@ -136,6 +136,34 @@ def test_similar_mail_is_answered_at_once_and_a_sender_is_blocked_in_one_click(p
     assert "shop" not in web.site.run("senders", "--user", "sorter").stdout
 
 
+def test_taking_back_an_allow_puts_back_a_block_even_before_the_allow_is_saved(page, web):
+    web.keep("wavering", distinct(75).replace(b"From: ", b"From: ads@shop.invalid\nX-Was: "))
+    web.site.run("block", "ads@shop.invalid", "--user", "wavering")
+    page.goto(web.link("wavering"))
+    held = []
+    page.route("**/mark*", lambda route: held.append(route), times=1)
+    page.keyboard.type("au")
+    wait_until(lambda: page.evaluate("1") and held)[0].continue_()
+    expect(page.locator("#status")).to_contain_text("The sender is treated as before.")
+    assert web.site.run("senders", "--user", "wavering").stdout == "block ads@shop.invalid\n"
+
+
+def test_the_undo_of_an_answer_that_failed_is_not_sent(browser, web):
+    web.keep("unlucky", distinct(76).replace(b"From: ", b"From: ads@shop.invalid\nX-Was: "), distinct(77))
+    web.site.run("block", "ads@shop.invalid", "--user", "unlucky")
+    with closing(browser.new_context()) as context:
+        page, held = context.new_page(), []
+        page.goto(web.link("unlucky"))
+        page.route("**/mark*", lambda route: held.append(route), times=1)
+        page.locator(".row", has_text="Item 76").focus()
+        page.keyboard.type("au")
+        page.locator(".row", has_text="Item 77").focus()
+        page.keyboard.press("s")
+        wait_until(lambda: page.evaluate("1") and held)[0].abort()
+        expect(page.locator("#status")).to_contain_text("Marked as spam.")
+    assert web.site.run("senders", "--user", "unlucky").stdout == "block ads@shop.invalid\n"
+
+
 def test_an_answer_that_was_not_saved_comes_back_and_says_so(browser, web):
     web.keep("late", distinct(80))
     with closing(browser.new_context()) as context:

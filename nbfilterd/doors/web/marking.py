@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from http import HTTPStatus
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from nbfilterd.doors.web.context import RequestContext, RequestError, item_key, 
 from nbfilterd.doors.web.render import rows, waiting_words
 from nbfilterd.engine.review import answering, items, listing
 from nbfilterd.engine.review.items import ItemKey, ReviewItem
-from nbfilterd.engine.senders.rules import Action, add_rules, list_rules, remove_rules
+from nbfilterd.engine.senders.rules import Action, add_rules, find_rules, restore_rules
 
 MAX_MARKED = 500
 MOVE_WAIT_SECONDS = 3.0
@@ -34,7 +34,7 @@ class Choice(StrEnum):
     ALLOW = "allow"  # the sender, and answer their waiting mail
     BLOCK = "block"
     UNDO = "undo"
-    UNLIST = "unlist"  # undo, and remove the sender's rule
+    UNLIST = "unlist"  # undo, and give the sender the rule that they had before, if any
     REDO = "redo"
 
 
@@ -52,6 +52,11 @@ class Notice(NamedTuple):
     is_warning: bool = False
     keys: Sequence[str] = ()  # of the messages that `reverse` would take back
     reverse: Choice | None = None
+    former: Sequence[str] = ()  # the `was` fields that go with them
+
+
+FormerRules = dict[ItemKey, Action]
+"""What a message's sender had before they were allowed or blocked. The page holds it, and sends it with an undo."""
 
 
 _DONE = {
@@ -60,7 +65,7 @@ _DONE = {
     Choice.ALLOW: "The sender is now always allowed. Marked as not spam",
     Choice.BLOCK: "The sender is now blocked. Marked as spam",
     Choice.UNDO: "Undone",
-    Choice.UNLIST: "The sender's rule is removed. Undone",
+    Choice.UNLIST: "The sender is treated as before. Undone",
     Choice.REDO: "Redone",
 }
 _MOVED = {
@@ -86,14 +91,16 @@ async def mark(context: RequestContext) -> web.Response:
     keys = [context.item_key(str(each)) for each in form.getall("m", [])]
     if len(keys) > MAX_MARKED:
         raise RequestError(HTTPStatus.BAD_REQUEST, f"At most {MAX_MARKED} messages can be answered at once.")
-    count, moved, found = await _mark(context, keys, choice) if keys else (0, Moved.NOT_ASKED, [])
+    former = _former_rules(context, form.getall("was", [])) if choice is Choice.UNLIST else {}
+    count, moved, found = await _mark(context, keys, choice, former) if keys else (0, Moved.NOT_ASKED, [])
+    was = _as_fields(found, former) if _REVERSES.get(choice) is Choice.UNLIST else []
     if "X-Row" in context.request.headers:
         notice = _notice(choice, count, moved, found)
         waiting = await context.run(listing.count_waiting, context.engine, context.user, context.text("q"))
         shown = {"rows": await rows(context, found, back), "waiting": waiting_words(waiting)}
-        return answer({"notice": notice.text, "is_warning": notice.is_warning, **shown})
-    named = [("m", item_key(item)) for item in found] if len(found) <= _MAX_KEYS_IN_ADDRESS else []
-    location = f"{back}&{urlencode([('marked', choice), ('count', count), ('moved', moved), *named])}"
+        return answer({"notice": notice.text, "is_warning": notice.is_warning, "was": was, **shown})
+    named = [("m", list(map(item_key, found))), ("was", was)] if len(found) <= _MAX_KEYS_IN_ADDRESS else []
+    location = f"{back}&{urlencode([('marked', choice), ('count', count), ('moved', moved), *named], doseq=True)}"
     return web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": location})
 
 
@@ -110,11 +117,27 @@ async def notice_in_address(context: RequestContext) -> Notice | None:
     named = context.request.query.getall("m", [])[:_MAX_KEYS_IN_ADDRESS]
     found = await context.run(items.find, context.engine, [context.item_key(each) for each in named])
     keys = list(map(item_key, found)) if count and choice is not Choice.UNLIST else []
-    return _notice(choice, count, moved, found)._replace(keys=keys, reverse=_REVERSES.get(choice, Choice.UNDO))
+    former = _as_fields(found, _former_rules(context, context.request.query.getall("was", [])))
+    reverse = _REVERSES.get(choice, Choice.UNDO)
+    return _notice(choice, count, moved, found)._replace(keys=keys, reverse=reverse, former=former)
 
 
-async def _mark(context: RequestContext, keys: list[ItemKey], choice: Choice) -> tuple[int, Moved, list[ReviewItem]]:
-    """How many lessons it touched, what became of the mail, and the messages as they now are."""
+def _as_fields(found: Iterable[ReviewItem], former: Mapping[ItemKey, Action]) -> list[str]:
+    return [f"{former[item.key]}:{item_key(item)}" for item in found if item.key in former]
+
+
+def _former_rules(context: RequestContext, fields: Iterable[object]) -> FormerRules:
+    parts = (str(field).partition(":") for field in fields)
+    return {context.item_key(key): one_of(Action, "was", action) for action, _, key in parts}
+
+
+async def _mark(
+    context: RequestContext, keys: list[ItemKey], choice: Choice, former: FormerRules
+) -> tuple[int, Moved, list[ReviewItem]]:
+    """How many lessons it touched, what became of the mail, and the messages as they now are.
+
+    Allowing and blocking fill `former`, and their undo reads it.
+    """
     if not (found := await context.run(items.find, context.engine, keys)):
         raise RequestError(HTTPStatus.NOT_FOUND, "This message is no longer kept.")
     users, count, unreached, keys = dict.fromkeys(item.user for item in found), 0, set(), []
@@ -125,7 +148,7 @@ async def _mark(context: RequestContext, keys: list[ItemKey], choice: Choice) ->
         # If a mailbox is watched, then some daemon on this store can reach it.
         is_watched = any(item.folders for item in theirs) and not context.engine.config.scoring.observe
         may_move = is_watched or await context.run(context.door.service.refiler.can_reach, user)
-        done, theirs = await context.write(_apply, context, user, theirs, choice, may_move)
+        done, theirs = await context.write(_apply, context, user, theirs, choice, may_move, former)
         count, keys = count + done, keys + [item.key for item in theirs]
         if not may_move:
             unreached.add(user)
@@ -140,20 +163,21 @@ async def _mark(context: RequestContext, keys: list[ItemKey], choice: Choice) ->
 
 
 def _apply(
-    context: RequestContext, user: str, theirs: list[ReviewItem], choice: Choice, may_move: bool
+    context: RequestContext, user: str, theirs: list[ReviewItem], choice: Choice, may_move: bool, former: FormerRules
 ) -> tuple[int, list[ReviewItem]]:
     engine, senders = context.engine, {item.sender.address for item in theirs if item.can_list_sender}
     if choice in (Choice.ALLOW, Choice.BLOCK):
         if not senders or user == SHARED:
             raise RequestError(HTTPStatus.BAD_REQUEST, "This message has no sender that a rule could rely on.")
+        rules = find_rules(engine, user, senders)
         with visitors_fault():
             add_rules(engine, user, Action(choice), senders)
         more = items.find(engine, [key for sender in senders for key in listing.waiting_keys(engine, user, sender)])
         also = (item for item in more if item.can_list_sender and item.sender.address in senders)
         theirs = list({item.key: item for item in (*theirs, *also)}.values())
+        former |= {item.key: rules[item.sender.address] for item in theirs if item.sender.address in rules}
     if choice is Choice.UNLIST:
-        listed = {rule.sender for sender in senders for rule in list_rules(engine, user, sender)}
-        remove_rules(engine, user, senders & listed)
+        restore_rules(engine, user, senders, {it.sender.address: former[it.key] for it in theirs if it.key in former})
     if choice in _LABELS:
         answering.teach(engine, user, theirs, _LABELS[choice], may_move)
         return len(theirs), theirs

@@ -1,6 +1,6 @@
 """Add, list and remove allow and block rules, for the commands, the page and its API. SHARED's are the site's."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from nbfilterd.common.domain import SHARED, NbfilterdError
@@ -9,7 +9,17 @@ from nbfilterd.senders.listing import Action, parse_sender, warning
 from nbfilterd.store import sender_rules
 from nbfilterd.store.sender_rules import Rule
 
-__all__ = ["Action", "Added", "Rule", "add_rules", "list_rules", "remove_rules", "save_rules"]
+__all__ = [
+    "Action",
+    "Added",
+    "Rule",
+    "add_rules",
+    "find_rules",
+    "list_rules",
+    "remove_rules",
+    "restore_rules",
+    "save_rules",
+]
 
 MAX_SITE_RULES = 1_000_000
 MAX_USER_RULES = 100_000
@@ -42,6 +52,20 @@ def remove_rules(engine: Engine, user: str, senders: Iterable[str]) -> list[str]
         if missing := set(wanted) - set(sender_rules.remove(connection, user, wanted)):
             raise NbfilterdError(f"{user or 'the site'} has no rule for {min(missing)}")
     return wanted
+
+
+def find_rules(engine: Engine, user: str, senders: Collection[str]) -> dict[str, Action]:
+    """The user's own rules for exactly these plain senders."""
+    with engine.store.reading() as connection:
+        found = sender_rules.RULES.read(connection, senders)
+    return {sender: by_user[user] for sender, by_user in found.items() if user in by_user}
+
+
+def restore_rules(engine: Engine, user: str, senders: Collection[str], former: Mapping[str, Action]) -> None:
+    """Each plain sender gets their former rule back, or has none. One whose rule was removed meanwhile gets none."""
+    with engine.store.writing() as connection:
+        listed = sender_rules.remove(connection, user, senders)
+        sender_rules.save(connection, user, {sender: former[sender] for sender in listed if sender in former})
 
 
 def list_rules(engine: Engine, user: str, containing: str = "", most: int | None = None) -> list[Rule]:

@@ -7,7 +7,7 @@ const MARKS = { h: "ham", s: "spam", a: "allow", b: "block" };
 const REVERSES = { ham: "undo", spam: "undo", redo: "undo", allow: "unlist", block: "unlist", undo: "redo" };
 const MOST_AT_ONCE = 200;
 
-const queue = []; // answers to send: { mark, keys }
+const queue = []; // answers to send: { mark, keys, undoes }
 const answers = []; // answers that `u` can take back, the last on top
 let isSending = false;
 
@@ -54,7 +54,7 @@ function tidy() {
   for (const button of all("#many button")) button.hidden = !count;
 }
 
-function answer(mark, keys, isByKey = false) {
+function answer(mark, keys, isByKey = false, undoes = null) {
   if (!keys.length) return;
   const shown = rows();
   const answered = keys.map(rowOf).filter(Boolean);
@@ -65,7 +65,7 @@ function answer(mark, keys, isByKey = false) {
     if (backlog()) row.hidden = REVERSES[mark] !== "redo" && mark !== "unlist";
   }
   if (answered.length && (isByKey || backlog())) focusOn(following.find((row) => !answered.includes(row)));
-  const job = { mark, keys };
+  const job = { mark, keys, undoes };
   if (["ham", "spam", "allow", "block"].includes(mark)) answers.push(job);
   else forget(keys);
   queue.push(job);
@@ -85,7 +85,7 @@ function takeBack() {
   const job = answers.at(-1);
   if (!job) return currentRow()?.querySelector("[value=undo]")?.click();
   const keys = job.keys.filter((key) => !job.taken?.includes(key));
-  answer(REVERSES[job.mark], keys);
+  answer(REVERSES[job.mark], keys, false, job);
   focusOn(rowOf(keys[0]));
 }
 
@@ -101,10 +101,11 @@ function nextBatch() {
   return { mark: jobs[0].mark, keys, jobs };
 }
 
-function post({ mark, keys }) {
+function post({ mark, keys, jobs }) {
   const back = one("[name=back]")?.value ?? backlog();
   const body = new URLSearchParams([["csrf", one("main").dataset.csrf], ["mark", mark], ["back", back]]);
   for (const key of keys) body.append("m", key);
+  for (const rule of jobs[0].undoes?.was ?? []) body.append("was", rule);
   return fetch(`mark${location.search}`, { method: "POST", body, headers: { "X-Row": "1" }, keepalive: true });
 }
 
@@ -121,8 +122,8 @@ function show(result, batch) {
     row.replaceWith(fresh);
     if (hadFocus) fresh.focus({ preventScroll: true });
   }
-  // Allowing or blocking a sender also answers their other mail.
-  if (batch.jobs.length === 1) batch.jobs[0].keys = Object.keys(result.rows);
+  // Allowing or blocking a sender also answers their other mail, and may replace a rule, which an undo puts back.
+  if (batch.jobs.length === 1) Object.assign(batch.jobs[0], { keys: Object.keys(result.rows), was: result.was });
   if (one("#waiting")) one("#waiting").textContent = result.waiting;
   if (backlog() && !currentRow()) focusOn(rows()[0]);
   say(result.notice, result.is_warning);
@@ -130,6 +131,8 @@ function show(result, batch) {
 
 function showFailure(text, batch) {
   forget(batch.keys);
+  // An undo of what was never saved would take back an older answer or rule.
+  queue.splice(0, Infinity, ...queue.filter((job) => !batch.jobs.includes(job.undoes)));
   for (const row of batch.keys.map(rowOf).filter(Boolean)) {
     Object.assign(row, { hidden: false, ariaBusy: null });
     row.querySelector(".unsaved")?.remove();
