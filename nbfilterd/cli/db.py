@@ -23,7 +23,7 @@ def db() -> None:
     """Check, rebuild, back up and move the store. All of these may run while the daemon does."""
 
 
-@db.command()
+@db.command(short_help="Check that the store and its models are whole.")
 @click.pass_obj
 def check(app: App) -> None:
     """Exit 0 only if the store is whole and every model equals the sum of its lessons."""
@@ -32,7 +32,7 @@ def check(app: App) -> None:
     click.echo(f"ok: {app.engine.store.name} is whole, and every model is the sum of its lessons")
 
 
-@db.command()
+@db.command(short_help="Make every model anew from its lessons.")
 @click.pass_obj
 def rebuild(app: App) -> None:
     """Make every model anew from its lessons, with this release's tokenizer and the config's [text] options."""
@@ -46,7 +46,7 @@ def expire(app: App) -> None:
     click.echo(f"expired {_sizes(expiry.expire(app.engine, mapper=on_every_core))}")
 
 
-@db.command()
+@db.command(short_help="Copy the store to a file, or to its backup folder.")
 @click.argument("file", type=_FILE, required=False)
 @click.pass_obj
 def backup(app: App, file: Path | None) -> None:
@@ -63,7 +63,7 @@ def restore(app: App, file: Path) -> None:
     click.echo(printable(f"restored {file}" + (f"; the former store is {former}" if former else "")))
 
 
-@db.command("export")
+@db.command("export", short_help="Write the store as JSON Lines.")
 @click.argument("file", type=_FILE, default="-")
 @click.pass_obj
 def export_store(app: App, file: Path) -> None:
@@ -74,7 +74,7 @@ def export_store(app: App, file: Path) -> None:
         click.echo(printable(f"exported {export_to_file(app.engine, file)} rows to {file}"))
 
 
-@db.command("import")
+@db.command("import", short_help="Fill an empty store from an export.")
 @click.argument("file", type=_FILE, default="-")
 @click.option("--replace", is_flag=True, help="If the store has lessons, back it up and replace them.")
 @click.pass_obj

@@ -70,7 +70,7 @@ def _percent(_context: click.Context, _option: click.Parameter, text: str) -> fl
 )
 @click.option("--learning-curve", is_flag=True, help="Also show the errors against the amount of training.")
 @click.option("--sizes", callback=_sizes, metavar="N,N...", help="The learning curve's training sizes.")
-@click.option("--plot", type=Path, metavar="FILE", help="Draw the learning curve, ROC and scores: .png, .svg or .pdf.")
+@click.option("--plot", type=Path, metavar="FILE", help="Draw the curves and scores: .png, .jpg, .svg or .pdf.")
 @click.option(
     "--scores", type=Path, metavar="OUT", help="Write `LABEL RANK VERDICT` for each message; - prints only those."
 )

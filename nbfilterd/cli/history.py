@@ -19,7 +19,7 @@ from nbfilterd.engine.upkeep.undo import undo as undo_lessons
 @user_option
 @shared_option
 @click.option("--since", type=parse_moment, metavar="TIME", help=MOMENT_HELP)
-@click.option("--limit", type=COUNT, default=50, show_default=True, help="The most to list; 0 for all.")
+@click.option("--limit", type=COUNT, default=50, metavar="NUMBER", help="The most to list; 0 for all. Default: 50.")
 @json_option
 @click.pass_obj
 def history(app: App, user: str | None, shared: bool, since: float | None, limit: int, as_json: bool) -> None:

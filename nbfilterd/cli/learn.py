@@ -31,7 +31,10 @@ _MESSAGES_PER_TRANSACTION = 100
 def learn(
     app: App, spam: bool, ham: bool, attached: bool, user: str | None, shared: bool, sources: tuple[str, ...]
 ) -> None:
-    """Learn a correction, from standard input by default. It replaces any earlier lesson on the same message."""
+    """Learn a correction, from standard input by default. It replaces any earlier lesson on the same message.
+
+    Spam that is learned for the shared model starts a wave: its near copies go to Spam for everybody.
+    """
     if spam == ham:
         raise click.UsageError("give either --spam or --ham")
     label, scope, sources = Label.SPAM if spam else Label.HAM, app.scope(user, shared), sources or (STDIN,)

@@ -36,7 +36,7 @@ _MOVERS = {"filter": " by the filter", "page": " from the review page", "user": 
     "--limit",
     type=COUNT,
     metavar="NUMBER",
-    help=f"The most to list; 0 for all. Default: all that a search finds, or without one the newest {USUAL_LIMIT}.",
+    help=f"The most to list; 0 for all. Default: the newest {USUAL_LIMIT}, or all with a search or --json.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each copy.")
 @click.pass_obj

@@ -67,7 +67,8 @@ class ImapServer(Section, frozen=True):
     host: Annotated[str, Meta(min_length=1, description="The server. Its certificate must bear this name.")]
     port: Annotated[int | None, Meta(description="Unset: 993 with implicit TLS, else 143.")] = None
     tls: Annotated[
-        Literal["implicit", "starttls", "none"], Meta(description='"none" is allowed only to a loopback address.')
+        Literal["implicit", "starttls", "none"],
+        Meta(description='"implicit", "starttls" or, only to a loopback address, "none".'),
     ] = "implicit"
     ca_file: Annotated[Path | None, Meta(description="Certificates to trust in place of the system's.")] = None
 
@@ -95,7 +96,10 @@ class ImapAccount(ImapServer, frozen=True, kw_only=True):
     oauth: Annotated[OAuth | None, Meta(description="OAuth2 in place of a password.")] = None
     mechanism: Annotated[
         Literal["xoauth2", "oauthbearer"] | None,
-        Meta(description="How to present a token. With a password key, says that the password is an access token."),
+        Meta(
+            description='How to present a token: "xoauth2" or "oauthbearer". '
+            "With a password key, says that the password is an access token."
+        ),
     ] = None
     poll_seconds: Annotated[
         Annotated[float, Meta(ge=0.1, le=600)] | None,

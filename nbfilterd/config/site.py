@@ -75,7 +75,8 @@ class Daemon(Section, frozen=True):
         int, Meta(ge=1, description="The most disk for mail that is still arriving, in `$TMPDIR` or `/var/tmp`.")
     ] = 4096
     log_level: Annotated[
-        Literal["info", "warning", "error"], Meta(description="`info` logs every verdict and lesson.")
+        Literal["info", "warning", "error"],
+        Meta(description='"info", which logs every verdict and lesson, "warning" or "error".'),
     ] = "info"
 
     def __post_init__(self) -> None:
