@@ -42,7 +42,7 @@ def rebuild(app: App) -> None:
 @db.command()
 @click.pass_obj
 def expire(app: App) -> None:
-    """Expire lessons that are past the [store] limits. The daemon does this by itself."""
+    """Erase the lessons and records that are past their limits. The daemon does this by itself."""
     click.echo(f"expired {_sizes(expiry.expire(app.engine, mapper=on_every_core))}")
 
 
