@@ -10,6 +10,8 @@ import statistics
 import time
 from contextlib import closing
 
+from msgspec.structs import replace
+
 from benchmarks.measuring import cpu_seconds, main, run, seconds
 from nbfilterd.common.domain import DAY, Judgement, Label, Reason, Role, Verdict
 from nbfilterd.config.site import Storage
@@ -81,7 +83,7 @@ def _fill(site, corpus, records, traces):
             message = chance.choice(messages)._replace(
                 identity=chance.randbytes(16), message_id=f"{number}@example.test"
             )
-            message = message if number >= traces - records else message._replace(packed_excerpt=b"")
+            message = message if number >= traces - records else replace(message, packed_excerpt=b"")
             judgement = Judgement(chance.choice(VERDICTS), Reason.SCORE, chance.random())
             moment, user = now - (traces - number) / traces * 25 * DAY, f"user{chance.randrange(USERS)}"
             copies.append(Copy(message, user, judgement, moment, "lmtp", f"{number:X}", "bounces@example.test", True))

@@ -1,8 +1,9 @@
 """The values that every layer shares. Imports nothing heavy, so `--help` stays quick."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Self
+
+from msgspec import Struct
 
 SHARED = ""
 """The user name of the shared model."""
@@ -137,8 +138,7 @@ class Envelope(NamedTuple):
     verified: tuple[Check, ...] = ()  # what `[senders] verify` has found
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
+class Judgement(Struct, frozen=True):
     verdict: Verdict
     reason: Reason
     score: float = 0.5  # 0 is ham, 1 is spam; what the cutoffs cut

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from msgspec.structs import replace
+
 from nbfilterd.common.domain import Judgement, Label, Origin, Reason, Verdict
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.evaluation.measures import Run
@@ -39,7 +41,7 @@ def hold_out(
         for label, tokens in test:
             case = Case.of(tokens, learner.preview(), scorers[0])
             for run, settings in zip(runs, scorers, strict=True):
-                run.append((label, _likelier(case._replace(settings=settings), listed)))
+                run.append((label, _likelier(replace(case, settings=settings), listed)))
         yield [*runs]
 
 

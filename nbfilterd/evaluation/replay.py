@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from nbfilterd.common.domain import SHARED, Judgement, Origin
 from nbfilterd.common.parallel import on_every_core
 from nbfilterd.config import Config
@@ -35,7 +37,7 @@ def read_ahead(
 
 
 def _without_words(message: ReadMessage) -> ReadMessage:
-    return message._replace(readings=[(extent, it._replace(words=it.words[:0])) for extent, it in message.readings])
+    return replace(message, readings=[(extent, replace(it, words=it.words[:0])) for extent, it in message.readings])
 
 
 def replay(

@@ -12,16 +12,21 @@ _ANY = re.compile(_INVISIBLE)
 _RUN = re.compile(f"{_INVISIBLE}{_INVISIBLE}*+")
 _INSIDE_LATIN_WORD = re.compile(f"{_INVISIBLE}(?<=[A-Za-z].)(?<!\xad){_INVISIBLE}*[A-Za-z]")
 _PLAIN = bytes(byte for byte in range(128) if not _ANY.match(chr(byte)))
+_WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]")
+_AS_SPACES = bytes(ord(" ") if byte < 128 and chr(byte).isspace() else byte for byte in range(256))
+_SPACES = re.compile(rb"   *+")  # spelled so that the search skips ahead
 
 
 def visible(text: str, flaws: set[str] | None = None, limit: int = sys.maxsize) -> str:
     """Notes in `flaws` where such characters split Latin words. Persian, emoji and soft hyphens need theirs."""
-    text = " ".join(text.split(None, limit))
-    if _ANY.search(unusual(text)):
-        if flaws is not None and _INSIDE_LATIN_WORD.search(text):
-            flaws.add("invisible characters in words")
-        text = " ".join(_RUN.sub("", text).split(None, limit))
-    return text[:limit]
+    if others := unusual(text):
+        if _ANY.search(others):
+            if flaws is not None and _INSIDE_LATIN_WORD.search(text):
+                flaws.add("invisible characters in words")
+            text = _RUN.sub("", text)
+        for space in set(_WIDE_SPACE.findall(others)):
+            text = text.replace(space, " ")
+    return _SPACES.sub(b" ", text.encode().translate(_AS_SPACES)).strip().decode()[:limit]
 
 
 def unusual(text: str) -> str:

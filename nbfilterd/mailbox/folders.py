@@ -6,8 +6,9 @@ Where a name leaves doubt, as "Archive/Spam" does, the folder is ignored, so tha
 
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from nbfilterd.common.domain import Judgement, Role, Verdict
 from nbfilterd.config.mailboxes import Folders

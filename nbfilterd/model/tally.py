@@ -128,8 +128,11 @@ class TieredTally(NamedTuple):
         return TieredTally((*tiers, Tier(change)) if change.size else tuple(tiers))
 
     def take(self, keys: Keys) -> Values:
-        values, *more = [tier.tally.take(keys, tier.finder) for tier in self.tiers] or [EMPTY.take(keys)]
-        return sum(more, values)
+        values = None
+        for tier in self.tiers:
+            more = tier.tally.take(keys, tier.finder)
+            values = more if values is None else values + more
+        return EMPTY.take(keys) if values is None else values
 
     def total(self) -> Tally:
         return add(tier.tally for tier in self.tiers)

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Self
+
+from msgspec import Struct
 
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.model.model import Layers
@@ -12,7 +14,7 @@ from nbfilterd.scoring.robinson import Indicator, indicators
 from nbfilterd.tokens.tokens import Tokens
 
 
-class Case(NamedTuple):
+class Case(Struct, frozen=True):
     """A message before a model, with what the counts say of it. That is worked out for many messages at once."""
 
     tokens: Tokens
@@ -36,7 +38,7 @@ class Case(NamedTuple):
         return look_up([self.tokens.clues], self.layers, self.settings)
 
 
-class Score(NamedTuple):
+class Score(Struct, frozen=True):
     value: float  # 0 is ham, 1 is spam
     rank: float  # its log odds, which never saturate
 

@@ -5,9 +5,10 @@ same evidence over the whole message instead, so it still tells a faint likeness
 """
 
 import math
-from typing import NamedTuple
+from operator import add, mul
 
 import numpy as np
+from msgspec import Struct
 
 from nbfilterd.model.model import Layers
 from nbfilterd.scoring.clues import Clues, Floats
@@ -22,7 +23,7 @@ _ONE_MESSAGE = 500
 """Clues added to what was read of each kind, so that the first lessons are not infinitely lopsided."""
 
 
-class _Levelling(NamedTuple):
+class _Levelling(Struct, frozen=True):
     """Some clues' average levels off at `most`, once their mean is past `typical`."""
 
     most: float
@@ -39,7 +40,7 @@ _SEEN_ONCE = _Levelling(0.4, 0.03)
 _SEEN_AGAIN = _Levelling(1.0, 0.15)
 
 
-class _Term(NamedTuple):
+class _Term(Struct, frozen=True):
     """One term of the average."""
 
     by_clue: Floats
@@ -49,11 +50,8 @@ class _Term(NamedTuple):
 
 def averages(clues: Clues, layers: Layers) -> list[float]:
     """One for each message."""
-    found = [0.0] * len(clues.lengths)
-    for _, totals, gains in _terms(clues, layers):
-        for message, total in enumerate(totals):
-            found[message] += total * gains[message]
-    return found
+    once, again = _terms(clues, layers)
+    return list(map(add, map(mul, once.totals, once.gains), map(mul, again.totals, again.gains)))
 
 
 def parts(clues: Clues, layers: Layers) -> Floats:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from operator import sub
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from nbfilterd.config.scoring import Scoring
@@ -15,7 +15,7 @@ from nbfilterd.scoring.spans import Spans
 Floats = NDArray[np.float64]
 
 
-class Clues(NamedTuple):
+class Clues(Struct, frozen=True):
     """Those clues of some messages that a lesson holds. The arrays run in step, and so do the lists."""
 
     keys: Keys

@@ -1,8 +1,8 @@
 """A message has one reading or more, and the one that looks most like spam gives its score."""
 
 from collections.abc import Sequence
-from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.model.model import Layers
@@ -12,7 +12,7 @@ from nbfilterd.tokens.readings import Extent
 from nbfilterd.tokens.tokens import Tokens
 
 
-class Scored(NamedTuple):
+class Scored(Struct, frozen=True):
     case: Case
     score: Score
     extent: Extent
@@ -22,11 +22,13 @@ def score_each(messages: Sequence[Sequence[tuple[Extent, Tokens]]], layers: Laye
     cases = iter(Case.of_each([tokens for readings in messages for _, tokens in readings], layers, settings))
     scorer, found = SCORERS[settings.scorer], []
     for readings in messages:
-        own = zip(readings, islice(cases, len(readings)), strict=True)
-        best, *others = [Scored(case, scorer(case), extent) for (extent, _), case in own]
-        for other in others:
-            is_heard = not other.extent.is_glimpse or other.score.value >= settings.cutoffs.spam
-            if is_heard and other.score.rank > best.score.rank:
-                best = other
+        best = None
+        for extent, _ in readings:
+            score = scorer(case := next(cases))
+            if best is None or (
+                score.rank > best.score.rank and (not extent.is_glimpse or score.value >= settings.cutoffs.spam)
+            ):
+                best = Scored(case, score, extent)
+        assert best
         found.append(best)
     return found

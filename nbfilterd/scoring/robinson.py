@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from nbfilterd.config.scoring import Robinson
@@ -14,7 +15,7 @@ _MOST_CERTAIN = 1e-6
 """No clue comes closer than this to 0 or 1, where its logarithm would drown all the others."""
 
 
-class Indicator(NamedTuple):
+class Indicator(Struct, frozen=True):
     i: float  # near 1 is spam
     h: float  # Q(-2 Σ ln f)
     s: float  # Q(-2 Σ ln(1 - f))

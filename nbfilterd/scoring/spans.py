@@ -26,5 +26,8 @@ class Spans:
         return [slice(*ends) for ends in pairwise(self._bounds)]
 
     def sums(self, values: NDArray[np.float64]) -> list[float]:
-        sums = iter(np.add.reduceat(values, self._starts).tolist())
-        return [next(sums) if size else 0.0 for size in self.sizes]
+        sums: list[float] = np.add.reduceat(values, self._starts).tolist()
+        if len(sums) == len(self.sizes):
+            return sums
+        filled = iter(sums)
+        return [next(filled) if size else 0.0 for size in self.sizes]

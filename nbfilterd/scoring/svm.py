@@ -10,7 +10,10 @@ from nbfilterd.tokens.tokens import Tokens
 
 def margin(tokens: Tokens, layers: Layers) -> float:
     """Positive for spam; beyond 1 either way is outside the margin."""
-    return sum(product(model.weights_of(tokens.features), tokens) for model in layers.models) / ONE
+    total = product(layers.shared.weights_of(tokens.features), tokens)
+    if layers.own is not None:
+        total += product(layers.own.weights_of(tokens.features), tokens)
+    return total / ONE
 
 
 def margin_parts(tokens: Tokens, layers: Layers) -> Floats:

@@ -64,10 +64,14 @@ def warning(sender: str, action: Action) -> str | None:
 
 def senders_matching(address: str) -> list[str]:
     """What a rule for this address may name, the most exact first."""
+    if not address:
+        return []
     local, _, domain = address.rpartition("@")
-    labels = domain.split(".")
-    exact = dict.fromkeys([address, f"{local.partition('+')[0] or local}@{domain}"])
-    return [*exact, *("@" + ".".join(labels[start:]) for start in range(len(labels)))] if address else []
+    senders = [address, f"{name}@{domain}"] if (name := local.partition("+")[0]) and name != local else [address]
+    while domain:
+        senders.append(f"@{domain}")
+        domain = domain.partition(".")[2]
+    return senders
 
 
 def action_for(user: str, rules: Sequence[Mapping[str, Action]]) -> Action | None:

@@ -6,6 +6,7 @@ hides no receipt.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Literal, NamedTuple
 
@@ -52,11 +53,13 @@ def lesson_keys(sender: Sender) -> tuple[int, ...]:
 
 def wanted_keys(sender: Sender) -> list[int]:
     """All that `History` may look at."""
-    bases = [_key("address", sender.address), _key("domain", sender.domain)] if sender.address else []
-    keys = [base + variant for base in bases for variant in range(len(_PROOFS) * len(_KINDS))]
+    keys: list[int] = []
+    for base in (_key("address", sender.address), _key("domain", sender.domain)) if sender.address else ():
+        keys += range(base, base + len(_PROOFS) * len(_KINDS))
     return [*keys, _list_key(sender)] if sender.list_id else keys
 
 
+@lru_cache(maxsize=1024)  # a message asks for each more than once
 def _key(kind: str, name: str) -> int:
     return int.from_bytes(blake2b(f"{kind} {name}".encode(), digest_size=8).digest(), signed=True) & ~7
 
@@ -100,6 +103,8 @@ class History:
         self._address, self._domain = (
             (_key("address", sender.address), _key("domain", sender.domain)) if records else (0, 0)
         )
+        self.is_known = bool(records)
+        self.has_corrections = _has_corrections(records)  # without which no leaning is firm
 
     def may_be_forged(self, user: str) -> bool:
         """Whether the proof failed, or is missing where this sender's good mail has always had one."""
@@ -204,6 +209,14 @@ class History:
     ) -> list[Mapping[str, SenderRecord]]:
         keys = (base + _PROOFS[proof] + kind for proof in proofs for kind in kinds)
         return [self._records[key] for key in keys if key in self._records]
+
+
+def _has_corrections(records: Records) -> bool:
+    for by_user in records.values():
+        for record in by_user.values():
+            if record.junked_at or record.rescued_at:
+                return True
+    return False
 
 
 def _has_ham(records: list[Mapping[str, SenderRecord]], user: str) -> bool:

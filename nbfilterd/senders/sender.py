@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from enum import StrEnum
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nbfilterd.common.domain import Check
 from nbfilterd.config import Config
@@ -13,6 +14,7 @@ from nbfilterd.mail.authentication import checks as checks_in
 from nbfilterd.mail.authentication import server_names, topmost, trusted_checks
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.links import registered_domain
+from nbfilterd.mail.provenance import Provenance
 from nbfilterd.senders.freemail import is_free_mail
 
 _LIST_ID = re.compile(r"<([^<>\s]+)>")
@@ -26,7 +28,7 @@ class Proof(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Sender(NamedTuple):
+class Sender(Struct, frozen=True):
     address: str = ""  # in From
     domain: str = ""  # its registered domain
     proof: Proof = Proof.UNKNOWN
@@ -47,20 +49,21 @@ def identify(excerpt: Excerpt, config: Config) -> Sender:
 def sender_of(excerpt: Excerpt, servers: tuple[str, ...], own: tuple[str, ...] = ()) -> Sender:
     provenance = excerpt.origin
     authors = provenance.authors
-    ours = [author for author in authors if any(is_within(domain_of(author), domain) for domain in own)]
-    address = next(iter(ours or authors), "")
+    ours = [author for author in authors if any(is_within(domain_of(author), it) for it in own)] if own else []
+    address = (ours or authors or [""])[0]
     domain = registered_domain(domain_of(address))
-    checks = topmost([provenance.verified, trusted_checks(provenance.results, servers)])
-    proof, dmarc = _proof(domain, checks)
-    if checks and len({domain_of(author) for author in authors}) > 1:  # clients show one, and servers check another
-        proof, dmarc = Proof.FAILED, Proof.FAILED
     fields = dict(reversed(excerpt.headers))
-    list_id = _list_id(fields.get("list-id", ""))
-    post = _MAILTO.search(fields.get("list-post", ""))
-    owner = _list_owner([list_id, post[1] if post else "", *addresses(fields.get("sender", ""))], checks)
+    list_id = _list_id(fields["list-id"]) if "list-id" in fields else ""
+    post = _MAILTO.search(fields["list-post"]) if "list-post" in fields else None
     is_bulk = bool(list_id) or "list-unsubscribe" in fields
     is_discussion = post is not None or "x-beenthere" in fields or (bool(list_id) and is_free_mail(domain))
-    can_tell = any(check.method in ("dkim", "spf") for check in checks)
+    proof, dmarc, owner, can_tell, listed_by = Proof.UNKNOWN, Proof.UNKNOWN, "", False, ""
+    if checks := _checks(provenance, servers):
+        is_ambiguous = len(set(map(domain_of, authors))) > 1  # clients show one, and servers check another
+        proof, dmarc = (Proof.FAILED, Proof.FAILED) if is_ambiguous else _proof(domain, checks)
+        owner = _list_owner([list_id, post[1] if post else "", *addresses(fields.get("sender", ""))], checks)
+        can_tell = any(check.method in ("dkim", "spf") for check in checks)
+        listed_by = next((check.domain for check in provenance.verified if check.method == "dnsbl"), "")
     return Sender(
         address=address,
         domain=domain,
@@ -72,7 +75,7 @@ def sender_of(excerpt: Excerpt, servers: tuple[str, ...], own: tuple[str, ...] =
         is_newsletter=is_bulk and not is_discussion,
         is_from_list=bool(list_id or post) and bool(owner or not (can_tell or is_free_mail(domain))),
         is_forwarded=proof is Proof.FAILED and _is_forwarded(domain, checks, provenance.first_results),
-        listed_by=next((check.domain for check in provenance.verified if check.method == "dnsbl"), ""),
+        listed_by=listed_by,
     )
 
 
@@ -88,6 +91,13 @@ def _own_domains(named: tuple[str, ...] | None, default: str | None) -> tuple[st
 
 
 _server_names = lru_cache(maxsize=8)(server_names)
+
+
+def _checks(provenance: Provenance, servers: tuple[str, ...]) -> list[Check]:
+    """Our own, and those of the site's servers."""
+    if not (provenance.verified or (servers and provenance.results)):
+        return []
+    return topmost([provenance.verified, trusted_checks(provenance.results, servers)])
 
 
 def _proof(domain: str, checks: Sequence[Check]) -> tuple[Proof, Proof]:

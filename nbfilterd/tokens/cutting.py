@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from operator import sub
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -33,7 +32,7 @@ class Sections(Struct):
     body_pairs: slice
 
 
-class Cut(NamedTuple):
+class Cut(Struct, frozen=True):
     """Words and punctuation marks, in order."""
 
     letters: bytes  # with zeros between tokens

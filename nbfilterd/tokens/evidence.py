@@ -24,6 +24,7 @@ _DATE = re.compile(
     r"\d\d?:\d\d[\d:.]*Z?(?: \d{4})?(?: ?[+-]\d\d:?\d\d)?(?: \(?[A-Z]{3,5}\)?)?"
 )
 _CLOCK = re.compile(r":\d\d")
+_LONGEST_DAY = len("Tue, 27 Aug 2002 10")  # so far before a clock a date may start
 _HOST_IN_NAME = re.compile(
     r"(?<=@)[\w.-]*\w|(?<![\w.-])(?:[\w-]{2,63}\.){1,8}(?:com|net|org|gov|edu|[a-z]{2})(?![\w.@-])"
 )
@@ -40,8 +41,9 @@ def header_lines(excerpt: Excerpt) -> list[tuple[str, str]]:
         seen.add(name)
         if name == "received" and ";" in value:
             value = value[: value.rindex(";")]
-        elif ":" in value and _CLOCK.search(value):
-            value = _DATE.sub("", value)
+        elif ":" in value and (clock := _CLOCK.search(value)):
+            start = max(clock.start() - _LONGEST_DAY, 0)
+            value = value[:start] + _DATE.sub("", value[start:])
         if not value.isascii():
             value = unmask(value)
         (main if name in MAIN_HEADERS else others).append((name, value[:_MAX_HEADER]))

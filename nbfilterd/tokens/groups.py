@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from operator import sub
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from nbfilterd.tokens.forms import SCATTER, Group
 from nbfilterd.tokens.tokens import FEATURE_BITS, Keys, Tokens
@@ -17,7 +17,7 @@ SMALL_GROUP = 30
 _SPARE_BITS = np.array(32 - FEATURE_BITS, np.uint32)
 
 
-class TokenGroups(NamedTuple):
+class TokenGroups(Struct, frozen=True):
     """One message's tokens, by what they are for."""
 
     words: Group

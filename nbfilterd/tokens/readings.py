@@ -5,8 +5,8 @@ So what a reader may never see can count toward spam and never toward ham, whate
 
 import re
 from enum import StrEnum
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from nbfilterd.mail.excerpt import Excerpt, Link
@@ -36,7 +36,7 @@ class Extent(StrEnum):
         return self not in (Extent.PLAIN, Extent.WHOLE)
 
 
-class Reading(NamedTuple):
+class Reading(Struct, frozen=True):
     extent: Extent
     excerpt: Excerpt  # for all but the text and the links
     text: str

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.tokens import evidence
@@ -28,7 +29,7 @@ _BATCH_BYTES = 48 * 1024  # arrays of this much text stay in the processor's cac
 _HASHED, _SPELLED = Hashed(), Spelled()
 
 
-class _Frame(NamedTuple):
+class _Frame(Struct, frozen=True):
     """What a message's readings have in common."""
 
     excerpt: Excerpt

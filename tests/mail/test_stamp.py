@@ -1,9 +1,9 @@
 import tracemalloc
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from nbfilterd.common.domain import FAILED, Judgement, Reason, Verdict
 from nbfilterd.mail.stamp import read_stamp, stamp

@@ -83,7 +83,7 @@ COUNTS = [(1, 0), (30, 1), (0, 3), (6, 5), (0, 50)]
 def test_options_choose_the_clues_and_their_probabilities(options, expected):
     case = case_of(COUNTS, unseen=2, robinson=options)
     assert chances(case) == pytest.approx(expected)
-    assert case.robinson[:3] == pytest.approx(fisher(expected))
+    assert (case.robinson.i, case.robinson.h, case.robinson.s) == pytest.approx(fisher(expected))
 
 
 def test_only_tokens_of_middling_frequency_count_if_asked():

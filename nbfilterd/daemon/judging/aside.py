@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
 
 import msgspec
+from msgspec.structs import replace
 
 from nbfilterd.common.domain import Overloaded
 from nbfilterd.daemon.processes.link import Channel
@@ -36,7 +37,7 @@ class Aside:
         except TimeoutError:
             raise Overloaded("other costly messages are being read") from None
         try:
-            return await self._ask(partial(_read, spec, mail._replace(content=b"")), mail.content, seconds)
+            return await self._ask(partial(_read, spec, replace(mail, content=b"")), mail.content, seconds)
         finally:
             self._places.release()
 
@@ -67,7 +68,7 @@ class Aside:
 
 
 def _read(spec: str, mail: Mail, raw: bytes) -> ReadMessage:
-    return pipeline.read([mail._replace(content=raw)], _tokenizer(spec))[0]
+    return pipeline.read([replace(mail, content=raw)], _tokenizer(spec))[0]
 
 
 @lru_cache(maxsize=1)

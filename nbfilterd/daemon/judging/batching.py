@@ -8,6 +8,8 @@ import time
 from collections import deque
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from nbfilterd.common import log
 from nbfilterd.common.domain import NbfilterdError, Overloaded
 from nbfilterd.daemon.processes.board import MAX_BATCH, Board
@@ -31,7 +33,7 @@ _OVERRUN_SECONDS = 0.1  # more than usual, over the last batches, is a flood of 
 _WARY_SECONDS = 10.0
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True):
     message: Mail | ReadMessage
     size: int  # of what is still to be read
     mark: bytes

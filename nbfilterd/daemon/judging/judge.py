@@ -1,5 +1,7 @@
 """One message's way through a process: get its users' models, have it read once, and judge it for a few at a time."""
 
+from msgspec.structs import replace
+
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import NbfilterdError, Overloaded
 from nbfilterd.daemon.judging.aside import Aside
@@ -58,12 +60,12 @@ class Judge:
         raw = mail.content
         assert isinstance(raw, bytes)
         seconds, users, mark = self._engine.config.daemon.deadline_seconds, tuple(profiles), mark_of(raw)
-        job = Job(mail._replace(users=users), len(raw), mark, tokenizer, profiles, seconds if can_defer else None)
+        job = Job(replace(mail, users=users), len(raw), mark, tokenizer, profiles, seconds if can_defer else None)
         if message is None:
             is_safe = not (self._batching.is_costly(len(raw)) or self._board.is_suspect(mark))
             if is_safe and (judged := await self._batching.judge(job)):
                 return judged
             message = await self._aside.read(mail, tokenizer.text, job.patience, seconds)
-        judged = await self._batching.judge(job._replace(message=message._replace(users=users), size=0))
+        judged = await self._batching.judge(replace(job, message=replace(message, users=users), size=0))
         assert judged
         return judged

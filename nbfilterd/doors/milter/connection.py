@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import FAILED, Judgement, Overloaded, Verdict
 from nbfilterd.config.doors import Milter
@@ -114,7 +116,7 @@ class Connection(Client):
         answer = self._edits(message, [copy.judgement if copy else None for copy in copies])
         fate = Fate.REJECTED if answer == [REJECT] else Fate.DELIVERED
         is_filed = None not in copies and not self._service.config.scoring.observe
-        self._service.record(copy._replace(fate=fate, is_filed=is_filed) for copy in copies if copy)
+        self._service.record(replace(copy, fate=fate, is_filed=is_filed) for copy in copies if copy)
         return answer
 
     async def _note_sent(self, message: Message[Spool]) -> None:

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from nbfilterd.common import log, metrics
 from nbfilterd.common.domain import Envelope, Judgement, Overloaded
 from nbfilterd.doors.smtp.envelope import Delivery, Party, Reply
@@ -62,7 +64,7 @@ class Transaction:
             metrics.ERRORS.labels(self._door).inc()
             log.error("delivery-failed", door=self._door, cause=log.cause(fault))
         self._service.record(
-            each._replace(fate=_FATES.get(reply.code // 100, Fate.DEFERRED), folder=reply.folder)
+            replace(each, fate=_FATES.get(reply.code // 100, Fate.DEFERRED), folder=reply.folder)
             for each, reply in zip(copies, replies, strict=False)
             if each
         )

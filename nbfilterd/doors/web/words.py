@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from msgspec.structs import asdict
+
 from nbfilterd.common.domain import SHARED, Label, Origin, Reason, Verdict
 from nbfilterd.engine.deliveries import Fate, Mover
 from nbfilterd.engine.reports.trace import Journey
@@ -79,7 +81,7 @@ def sentences(why: Why, item: ReviewItem | None, is_own_mail: bool) -> list[str]
     sender, reason = why.sender, item.record.reason if item and item.record else why.now.reason
     found = []
     if why.excerpt.headers:
-        found.append(_PROOFS[sender.proof].format_map(sender._asdict()) if sender.address else "It names no sender.")
+        found.append(_PROOFS[sender.proof].format_map(asdict(sender)) if sender.address else "It names no sender.")
     resemblance = "" if why.now.reason is Reason.UNTRAINED else _resemblance(why)
     cause = _PLAINER.get(reason, reason.sentence).replace("the model", "the filter")
     cause = cause.replace("the user has", "you have").replace("the user", "you") if is_own_mail else cause

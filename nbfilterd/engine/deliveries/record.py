@@ -4,7 +4,9 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from nbfilterd.common.domain import SHARED, Envelope, Judgement, Verdict
 from nbfilterd.common.searching import address_in, folded
@@ -24,7 +26,7 @@ MAX_FIELD_LENGTH = 200
 """Of a sender, a Message-ID or a subject, so many characters are kept for searches."""
 
 
-class Summary(NamedTuple):
+class Summary(Struct, frozen=True):
     """What is kept of a message, however many users get it."""
 
     identity: bytes
@@ -36,7 +38,7 @@ class Summary(NamedTuple):
     packed_excerpt: bytes = b""
 
 
-class Copy(NamedTuple):
+class Copy(Struct, frozen=True):
     """One recipient's."""
 
     message: Summary
@@ -63,7 +65,7 @@ def summarise(raw: bytes, excerpt: Excerpt | None, config: Config) -> Summary:
     sender = authors[0] if authors else address_in(field)
     summary = Summary(lesson_identity(raw), bare_id(message_id), sender, field, other)
     if excerpt is not None and config.web and config.web.review:
-        return summary._replace(subject=excerpt.header("subject")[:MAX_FIELD_LENGTH], packed_excerpt=excerpt.pack())
+        return replace(summary, subject=excerpt.header("subject")[:MAX_FIELD_LENGTH], packed_excerpt=excerpt.pack())
     return summary
 
 
@@ -88,7 +90,7 @@ def save_copies(engine: Engine, copies: Sequence[Copy]) -> None:
     config = engine.config
     with engine.store.writing() as connection:
         if (behind := clock.now(connection) - time.time()) > clock.GRAIN_SECONDS:
-            copies = [copy._replace(seen_at=copy.seen_at + behind) for copy in copies]
+            copies = [replace(copy, seen_at=copy.seen_at + behind) for copy in copies]
         earlier = list(deliveries.unsettled(connection, (copy.message.identity for copy in copies)))
         new, outdated = _without_repeats({_delivery(copy, config): copy for copy in copies}, earlier)
         if config.store.trace_days:

@@ -1,7 +1,9 @@
 """What the rules decide by: the message, who sent it, what is known of its recipient, and its score."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self
+from typing import Self
+
+from msgspec import Struct
 
 from nbfilterd.common.domain import SHARED, Envelope, Reason, Verdict
 from nbfilterd.config import Config
@@ -17,7 +19,7 @@ from nbfilterd.tokens.readings import Extent
 from nbfilterd.tokens.tokens import Tokens
 
 
-class ReadMessage(NamedTuple):
+class ReadMessage(Struct, frozen=True):
     """A message, read once for all the users who get it."""
 
     excerpt: Excerpt
@@ -35,7 +37,7 @@ class ReadMessage(NamedTuple):
         return self.readings[0][1]
 
 
-class Profile(NamedTuple):
+class Profile(Struct, frozen=True):
     """What is known of one user and their site. `Engine.profile` makes it; the defaults know nothing."""
 
     layers: Layers
@@ -44,7 +46,7 @@ class Profile(NamedTuple):
     lookups: Lookups = LoadedLookups()
 
 
-class Facts(NamedTuple):
+class Facts(Struct, frozen=True):
     message: ReadMessage
     sender: Sender
     history: History

@@ -1,6 +1,6 @@
 """A user's own choice of where unsure mail goes: to its folder, or nowhere, as POP3 users and shared mailboxes need."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from nbfilterd.common.domain import Judgement, Verdict
 from nbfilterd.engine.judging.facts import Facts

@@ -7,6 +7,9 @@ message. No message's result depends on its neighbours.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from nbfilterd.common.domain import SHARED, Envelope, Judgement
 from nbfilterd.config.scoring import Scoring
 from nbfilterd.config.senders import Senders
@@ -17,15 +20,16 @@ from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.reader import read_excerpts
 from nbfilterd.model.model import Layers
 from nbfilterd.scoring.personal import counted_layers
-from nbfilterd.scoring.readings import score_each
+from nbfilterd.scoring.readings import Scored, score_each
 from nbfilterd.senders.reputation import History, wanted_keys
-from nbfilterd.senders.sender import Sender, identify
+from nbfilterd.senders.sender import identify
 from nbfilterd.store.reputation import REPUTATION
+from nbfilterd.tokens.readings import Extent
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens
 
 
-class Mail(NamedTuple):
+class Mail(Struct, frozen=True):
     content: bytes | Excerpt  # an excerpt, where only that was kept
     users: tuple[str, ...] = (SHARED,)
     envelope: Envelope = Envelope()
@@ -46,7 +50,7 @@ def verified(mails: Sequence[Mail], settings: Senders) -> Sequence[Mail]:
     return [
         mail
         if isinstance(mail.content, Excerpt)
-        else mail._replace(envelope=mail.envelope._replace(verified=next(found)))
+        else replace(mail, envelope=mail.envelope._replace(verified=next(found)))
         for mail in mails
     ]
 
@@ -64,30 +68,33 @@ def judge(
 ) -> list[dict[str, Judged]]:
     """For each message, by user. Users who have no model of their own share one score."""
     counted = {user: counted_layers(profile.layers, settings.min_lessons) for user, profile in profiles.items()}
-    wanted: dict[Layers, dict[int, ReadMessage]] = {}
+    scored = _scored(messages, counted, settings)
+    results = []
+    for place, message in enumerate(messages):
+        site = profiles[message.users[0]]  # who sent it is the same for all users
+        sender = identify(message.excerpt, site.config)
+        history = History(sender, site.lookups.find(REPUTATION, wanted_keys(sender)))
+        by_user = {}
+        for user in message.users:
+            reading = scored[counted[user]][place]
+            facts = Facts(message, sender, history, profiles[user], reading.case, reading.score, reading.extent)
+            by_user[user] = Judged(as_chosen(decide(facts), facts), facts)
+        results.append(by_user)
+    return results
+
+
+def _scored(
+    messages: Sequence[ReadMessage], counted: Mapping[str, Layers], settings: Scoring
+) -> dict[Layers, dict[int, Scored]]:
+    """By each message's place."""
+    wanted: dict[Layers, dict[int, Sequence[tuple[Extent, Tokens]]]] = {}
     for place, message in enumerate(messages):
         for user in message.users:
-            wanted.setdefault(counted[user], {})[place] = message
-    scored = {
-        (layers, place): found
+            wanted.setdefault(counted[user], {})[place] = message.readings
+    return {
+        layers: dict(zip(some, score_each(list(some.values()), layers, settings), strict=True))
         for layers, some in wanted.items()
-        for place, found in zip(some, score_each([it.readings for it in some.values()], layers, settings), strict=True)
     }
-
-    senders = [_who_sent(message, profiles[message.users[0]]) for message in messages]
-
-    def judged(place: int, user: str) -> Judged:
-        sender, history = senders[place]
-        facts = Facts(messages[place], sender, history, profiles[user], *scored[counted[user], place])
-        return Judged(as_chosen(decide(facts), facts), facts)
-
-    return [{user: judged(place, user) for user in each.users} for place, each in enumerate(messages)]
-
-
-def _who_sent(message: ReadMessage, profile: Profile) -> tuple[Sender, History]:
-    """The same for all users of a site."""
-    sender = identify(message.excerpt, profile.config)
-    return sender, History(sender, profile.lookups.find(REPUTATION, wanted_keys(sender)))
 
 
 def judge_tokens(tokens: Tokens, layers: Layers, settings: Scoring) -> Judgement:

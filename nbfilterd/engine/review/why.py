@@ -70,7 +70,7 @@ def ask(engine: Engine, disclosure: Disclosure, question: Question) -> Why:
     nearest, shown, scorer = None, real, question.scorer
     if access is not Access.ALL:
         view = disclosure.view(user, models, message, question.identity, access is Access.DELIVERED)
-        shown = real._replace(layers=view.layers, lookups=OwnLookups(engine.store, user))
+        shown = replace(real, layers=view.layers, lookups=OwnLookups(engine.store, user))
         nearest = next(iter(items.find(engine, [view.nearest.key] if view.nearest else [])), None)
         if access is Access.OPEN_CLUES and engine.config.scoring.scorer == "combined" and not view.layers.own:
             scorer = scorer or "robinson"  # the shared SVM stays closed, and the default score is lame without it

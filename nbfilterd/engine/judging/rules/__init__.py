@@ -40,10 +40,14 @@ _HOLDS = {(Verdict.UNSURE, reason) for reason in (Reason.IMPOSTOR, Reason.LOOKAL
 
 
 def decide(facts: Facts) -> Judgement:
-    content = guards.by_content(facts)
-    rulings = filter(None, (rule(facts, content[0]) for rule in RULES))
-    ruling = next(rulings, content)
-    if ruling in _HOLDS:
-        following = next((each for each in rulings if each not in _HOLDS), ruling)
-        ruling = following if following[0] is Verdict.SPAM else ruling
-    return Judgement(*ruling, facts.score.value, facts.case.robinson.i, facts.score.rank)
+    content, held = guards.by_content(facts), None
+    for rule in RULES:
+        if (ruling := rule(facts, content[0])) is None:
+            continue
+        if ruling not in _HOLDS:
+            break
+        held = held or ruling
+    if held and not (ruling and ruling[0] is Verdict.SPAM):
+        ruling = held
+    verdict, reason = ruling or content
+    return Judgement(verdict, reason, facts.score.value, facts.case.robinson.i, facts.score.rank)

@@ -31,7 +31,10 @@ GUARDS: tuple[Rule, ...] = (untrained, disagree, young)
 
 def by_content(facts: Facts) -> tuple[Verdict, Reason]:
     verdict = facts.cutoffs.verdict(facts.score.value)
-    return next(filter(None, (guard(facts, verdict) for guard in GUARDS)), (verdict, Reason.SCORE))
+    for guard in GUARDS:
+        if ruling := guard(facts, verdict):
+            return ruling
+    return verdict, Reason.SCORE
 
 
 def _is_too_young(case: Case, score: Score) -> bool:

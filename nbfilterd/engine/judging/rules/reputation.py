@@ -8,7 +8,7 @@ from nbfilterd.senders.reputation import Leaning
 
 def corrected(facts: Facts, verdict: Verdict) -> Ruling:
     """A rescue, or a move to Spam, settles the sender's next mail."""
-    leaning = _leaning(facts)
+    leaning = _leaning(facts) if facts.history.has_corrections else None
     if leaning is None or not leaning.is_firm:
         return None
     if leaning.label is Label.SPAM and not facts.sender.is_newsletter and (facts.sender.is_own or is_known(facts)):
@@ -26,7 +26,7 @@ def leaning(facts: Facts, verdict: Verdict) -> Ruling:
 
 def _leaning(facts: Facts) -> Leaning | None:
     """One copy for several users goes the way of whoever wants it most."""
-    if not facts.is_trained:
+    if not (facts.history.is_known and facts.is_trained):
         return None
     return max(map(facts.history.leaning, facts.readers()), key=_liking)
 

@@ -8,7 +8,8 @@ from nbfilterd.mail.upstream import opinion
 
 def upstream(facts: Facts, verdict: Verdict) -> Ruling:
     """Its spam is not let in on our word alone. While we have no opinion, its verdict stands."""
-    found = opinion(facts.message.excerpt.origin, facts.profile.config.text.upstream_filter)
+    name = facts.profile.config.text.upstream_filter
+    found = opinion(facts.message.excerpt.origin, name) if name else None
     if found is None or not found.is_spam or verdict is Verdict.SPAM:
         return None
     return Verdict.UNSURE if facts.is_trained or is_known(facts) else Verdict.SPAM, Reason.UPSTREAM
