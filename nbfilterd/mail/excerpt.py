@@ -4,6 +4,7 @@ Lessons keep their Excerpt, so this is a stored format: add fields with defaults
 It does not depend on the text options, nor on how the message was saved or delivered.
 """
 
+import threading
 from typing import Self
 
 import zstandard
@@ -14,6 +15,16 @@ from nbfilterd.common.domain import Check
 from nbfilterd.mail.limits import MAX_TEXT
 from nbfilterd.mail.provenance import Provenance, from_decoded
 from nbfilterd.mail.visible import visible
+
+
+class _Codecs(threading.local):
+    """Making one costs more than using it, and each serves one thread."""
+
+    def __init__(self) -> None:
+        self.compressor, self.decompressor = zstandard.ZstdCompressor(level=1), zstandard.ZstdDecompressor()
+
+
+_CODECS = _Codecs()
 
 
 class Link(Struct, frozen=True, array_like=True):
@@ -55,12 +66,12 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     def unpack(cls, packed: bytes) -> Self:
         """The reverse of `pack`. Raises ValueError if the bytes are damaged."""
         try:
-            return msgpack.decode(zstandard.decompress(packed), type=cls)
+            return msgpack.decode(_CODECS.decompressor.decompress(packed), type=cls)
         except zstandard.ZstdError as fault:
             raise ValueError(f"damaged excerpt: {fault}") from None
 
     def pack(self) -> bytes:
-        return zstandard.compress(msgpack.encode(self), 1)
+        return _CODECS.compressor.compress(msgpack.encode(self))
 
     @property
     def origin(self) -> Provenance:

@@ -12,6 +12,7 @@ BODY_WINDOW = 16 * 1024
 """Nothing further into the body than this has any effect."""
 
 _BODY_BYTES_HASHED = 2048
+_USUAL_REACH = 3500  # which mostly holds those
 _NAMES = (b"message-id", b"from", b"date", b"subject")
 _FIELD = re.compile(rb"\n([!-9;-~]+)" + FIELD_VALUE)
 # Folding and line splitting add whitespace, mbox quoting adds ">", and Postfix turns NUL into 0x80.
@@ -24,8 +25,12 @@ def identity(raw: bytes) -> bytes:
     end = min(header_length(raw), MAX_HEADER_BYTES)
     pieces = _FIELD.split(b"\n" + raw[:end])
     first_values = dict(zip(map(bytes.lower, pieces[-3::-3]), pieces[-2::-3], strict=True))
-    # Lines that are no field count as body: mail without headers has nothing else.
-    body = b"".join(pieces[::3]) + raw[end : end + BODY_WINDOW].replace(b"\r", b"")[: BODY_WINDOW // 2]
     parts = [first_values.get(name, b"").translate(None, _CHANGED_IN_TRANSIT) for name in _NAMES]
-    parts.append(body.translate(None, _CHANGED_IN_TRANSIT)[:_BODY_BYTES_HASHED])
+    for reach in (_USUAL_REACH, BODY_WINDOW):
+        # Lines that are no field count as body: mail without headers has nothing else.
+        body = b"".join(pieces[::3]) + raw[end : end + reach].replace(b"\r", b"")[: BODY_WINDOW // 2]
+        body = body.translate(None, _CHANGED_IN_TRANSIT)
+        if len(body) >= _BODY_BYTES_HASHED or end + reach >= len(raw):
+            break
+    parts.append(body[:_BODY_BYTES_HASHED])
     return blake2b(b"\n".join(parts), digest_size=16).digest()

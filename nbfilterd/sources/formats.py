@@ -28,7 +28,7 @@ _BINARY_START = re.compile(rb"[^\n:]{0,200}\x00")
 
 _FIELD = re.compile(rb"[!-9;-~]+[ \t]*:")
 _MAIL_FIELD = re.compile(
-    rb"(?im)^(subject|from|to|cc|sender|reply-to|received|return-path|delivered-to|message-id|mime-version|content-type"
+    rb"(?im)\n(subject|from|to|cc|sender|reply-to|received|return-path|delivered-to|message-id|mime-version|content-type"
     rb"|date)[ \t]*:(?!\S+ \d+ \d+(?: \d{8})?\r?$)"  # not a line of bogofilter's, such as "from:ada 3 0 20270104"
 )
 _FIELDS_AFTER_CLUTTER = 3
@@ -57,8 +57,12 @@ def has_mail_header(raw: bytes) -> bool:
     start = raw[wrapping_length(raw) : _HEADER_WINDOW].lstrip()
     if _FIELD.match(start) and header_length(start) == len(start):  # spam may pad its header with other fields
         start = raw[wrapping_length(raw) : _LONGEST_HEADER].lstrip()
-    names = {name.lower() for name in _MAIL_FIELD.findall(start, 0, header_length(start))}
-    return bool(names - {b"date"}) if _FIELD.match(start) else len(names) >= _FIELDS_AFTER_CLUTTER
+    needed, names = 1 if _FIELD.match(start) else _FIELDS_AFTER_CLUTTER, set()
+    for field in _MAIL_FIELD.finditer(b"\n" + start[: header_length(start)]):
+        names.add(field[1].lower())
+        if len(names) >= needed and names != {b"date"}:
+            return True
+    return False
 
 
 def mbox_spans(data: bytes | mmap.mmap) -> list[tuple[int, int]]:

@@ -23,7 +23,7 @@ def is_worth_learning(session: Session, message: Prepared, label: Label, is_vouc
         return False
     if is_shared and label is Label.HAM and session.is_taught_by_another(message.identity, label):
         return False
-    judgement = opinion(message.tokens_for(session.models.tokenizer), layers, config)
+    judgement = opinion(message.fitted(session.models.tokenizer).tokens, layers, config)
     if judgement.is_judged and label is Label.HAM and judgement.rank > DOUBT and not is_vouched_for:
         return False
     if judgement.is_judged and judgement.rank * label.sign < KNOWN_WELL:

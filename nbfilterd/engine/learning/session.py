@@ -18,7 +18,6 @@ from nbfilterd.engine.learning.routing import differs_from_site, opinion, weighe
 from nbfilterd.engine.learning.standing import Standing
 from nbfilterd.engine.learning.writer import ModelWriter
 from nbfilterd.engine.models.cache import UserModels
-from nbfilterd.engine.senders.reputation import put_lessons
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.model.model import Layers
 from nbfilterd.scoring.sketch import sketch_of
@@ -51,7 +50,7 @@ class Session:
         self._lessons: dict[bytes, Lesson | None] = {}
         self._withdrawn: dict[bytes, Label] = {}
         self._taught_by_others: set[tuple[bytes, Label]] = set()
-        self._new_excerpts: dict[bytes, bytes] = {}
+        self._learned: dict[bytes, Prepared] = {}
         self._verdicts: dict[bytes, Verdict] = {}
         self._replaced: list[Lesson] = []
         self._corrections: dict[bytes, Prepared] = {}
@@ -81,6 +80,7 @@ class Session:
 
     def learn(self, message: Prepared, label: Label, origin: Origin, overruled: Verdict | None = None) -> Outcome:
         """`overruled` is the verdict that the filter had given, if that is known."""
+        message = message.fitted(self.models.tokenizer)
         identity, known = message.identity, self.lesson(message.identity)
         outcome = foresee(known, self._withdrawn.get(identity), label, origin)
         is_promoted = outcome is Outcome.KNOWN and known is not None and origin.strength > known.origin.strength
@@ -91,9 +91,9 @@ class Session:
                 self._take_out(known)
                 self._replaced.append(known)
             self._last_learned_at += 1e-6  # a rebuild keeps this order
-            self._new_excerpts[identity] = message.packed_excerpt
+            self._learned[identity] = message
             lesson = Lesson(self.user, identity, label, origin, self._last_learned_at)
-            self._lessons[identity] = self._route(lesson, message.tokens_for(self.models.tokenizer))
+            self._lessons[identity] = self._route(lesson, message.tokens)
             correction = self._new_mistake(identity, known, label, overruled)
             self.taught.append(Taught(self.user, identity, outcome, label, origin, correction))
         elif is_promoted and known is not None:
@@ -141,12 +141,12 @@ class Session:
                 row = rows.get(lesson.key) or stored.setdefault(lesson.key, lesson)
                 rows[lesson.key] = row.with_coefficient(writer.name, coefficient)
             writer.log()
-        new = {(self.user, identity): excerpt for identity, excerpt in self._new_excerpts.items()}
+        new = {(self.user, identity): message for identity, message in self._learned.items()}
         saved = [(row, new[key]) for key, row in rows.items() if key in new]
         revised = [row for key, row in rows.items() if key not in new and row != stored[key]]
-        lessons.save(self.connection, saved)
+        lessons.save(self.connection, [(row, message.packed_excerpt) for row, message in saved])
         lessons.revise(self.connection, revised)
-        put_lessons(self.connection, self.models.tokenizer.spec, saved)
+        reputation.put(self.connection, [(row, message.sender_keys) for row, message in saved])
         reputation.revise(self.connection, [row for row in revised if row.user == self.user])
         reputation.remove(self.connection, gone)
         history.note_replaced(self.connection, self._replaced)
@@ -180,7 +180,7 @@ class Session:
             is_heard = is_trusted or (self.config.users.share and not self.standing.is_at_odds)
             if lesson.label is Label.HAM or is_heard:
                 sender = identify(Excerpt.unpack(message.packed_excerpt), self.config)
-                if sketch := sketch_of(message.tokens_for(self.models.tokenizer), sender.is_own):
+                if sketch := sketch_of(message.tokens, sender.is_own):
                     yield Report(identity, self.user, lesson.label, self._last_learned_at, sketch)
 
     def _route(self, lesson: Lesson, tokens: Tokens) -> Lesson:
@@ -223,7 +223,7 @@ class Session:
     def _can_insist(self, message: Prepared, known: Lesson | None) -> bool:
         if known is None or (known.origin is Origin.CORRECTION and (known.in_own or self.user == SHARED)):
             return False
-        judgement = judge_tokens(message.tokens_for(self.models.tokenizer), self.models.layers, self.config.scoring)
+        judgement = judge_tokens(message.tokens, self.models.layers, self.config.scoring)
         return judgement.is_judged and judgement.verdict.value != known.label.value
 
     def _put_in(self, lesson: Lesson, tokens: Tokens) -> Lesson:

@@ -49,10 +49,14 @@ class StoreTokenizer(Tokenizer):
         self.recent_tokens_of = lru_cache(maxsize=2 * WINDOW)(self.tokens_of)
 
     def tokens_of(self, packed_excerpt: bytes) -> Tokens:
-        try:
-            return self.tokenize(Excerpt.unpack(packed_excerpt))
-        except ValueError as fault:
-            raise StoreUnavailable(f"a stored lesson is damaged ({fault}); `nbfilterd db rebuild` drops it") from None
+        return self.tokenize(stored_excerpt(packed_excerpt))
+
+
+def stored_excerpt(packed: bytes) -> Excerpt:
+    try:
+        return Excerpt.unpack(packed)
+    except ValueError as fault:
+        raise StoreUnavailable(f"a stored lesson is damaged ({fault}); `nbfilterd db rebuild` drops it") from None
 
 
 def stored_tokenizer(connection: Connection) -> StoreTokenizer | None:

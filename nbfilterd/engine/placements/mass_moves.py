@@ -78,7 +78,7 @@ def _start_of_slip(engine: Engine, user: str, label: Label, moved: int, sample: 
         tokens = {it: models.tokenizer.tokens_of(packed) for it, packed in lessons.with_excerpts(connection, taught)}
         layers = _without(connection, user, models, tokens)
     contrary = {lesson for lesson in taught if is_contrary(opinion(tokens[lesson], layers, engine.config), label)}
-    now = [opinion(message.tokens_for(models.tokenizer), layers, engine.config) for message in sample]
+    now = [opinion(message.fitted(models.tokenizer).tokens, layers, engine.config) for message in sample]
     against = moved * sum(each.is_judged and each.rank * label.sign < 0 for each in now) / max(len(now), 1)
     against += len(contrary.intersection(taught[::-1][: max(MASS_MOVE - moved, 0)]))
     if 2 * against <= max(moved, MASS_MOVE):

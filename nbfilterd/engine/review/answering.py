@@ -70,6 +70,4 @@ def redo(engine: Engine, user: str, items: Sequence[ReviewItem], may_move: bool)
 
 def _prepared(engine: Engine, user: str, items: Sequence[ReviewItem]) -> list[Prepared]:
     tokenizer = engine.models.current(user).tokenizer
-    return [
-        Prepared(it.identity, it.packed_excerpt, tokenizer.tokens_of(it.packed_excerpt), tokenizer.name) for it in items
-    ]
+    return [Prepared.of_stored(it.identity, it.packed_excerpt, tokenizer) for it in items]

@@ -1,6 +1,6 @@
 """Work out reputation from the lessons alone: to rebuild it, to prove it, and for a replay that has no store."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from itertools import groupby
 from operator import attrgetter
 
@@ -13,14 +13,13 @@ from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.senders.reputation import SenderRecord, lesson_keys
 from nbfilterd.senders.sender import Sender, sender_of
 from nbfilterd.store import lessons, reputation
-from nbfilterd.store.lessons import Lesson
 from nbfilterd.store.reputation import REPUTATION, Row
 from nbfilterd.tokens.spec import TokenizerSpec
 
 
-def put_lessons(connection: Connection, spec: TokenizerSpec, rows: Iterable[tuple[Lesson, bytes]]) -> None:
-    """Takes each lesson with its packed excerpt."""
-    reputation.put(connection, [(lesson, _keys_of_packed(spec, packed)) for lesson, packed in rows])
+def sender_keys(spec: TokenizerSpec, excerpt: Excerpt) -> tuple[int, ...]:
+    """By the store's settings, not the config's, so that a change of those makes it all anew."""
+    return lesson_keys(sender_of(excerpt, spec.authentication_hosts))
 
 
 def wrong_rows(connection: Connection, spec: TokenizerSpec, mapper: Mapper) -> list[Row]:
@@ -37,13 +36,13 @@ def mend(connection: Connection, spec: TokenizerSpec, wrong: Collection[Row]) ->
     reputation.discard(connection, wrong)
     for user, rows in groupby(wrong, attrgetter("user")):
         found = lessons.find(connection, user, {row.identity for row in rows})
-        put_lessons(connection, spec, lessons.with_excerpts(connection, found.values()))
+        stored = lessons.with_excerpts(connection, found.values())
+        reputation.put(connection, [(lesson, _keys_of_packed(spec, packed)) for lesson, packed in stored])
 
 
 def _keys_of_packed(spec: TokenizerSpec, packed: bytes) -> tuple[int, ...]:
-    """By the store's settings, not the config's, so that a change of those makes it all anew."""
     try:
-        return lesson_keys(sender_of(Excerpt.unpack(packed), spec.authentication_hosts))
+        return sender_keys(spec, Excerpt.unpack(packed))
     except ValueError:  # the check of the models reports it
         return ()
 
