@@ -1,6 +1,7 @@
 """Read one HTML part: its text, by how surely it is seen, and where it links to."""
 
 import re
+from functools import lru_cache
 from itertools import compress
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
@@ -20,8 +21,13 @@ _STANDARD_PAGE = re.compile(r"\s*+<!doctype html(?:\s*+>|[^>]{0,200}(?:xhtml|htt
 _REFRESH = re.compile(r"""[\s\d.]*+[;,\s]*+(?:url\s*+=\s*+)?["']?([^"']*+)""", re.IGNORECASE)
 _REACHES_FAR = re.compile(r"[0-9][0-9](?:[0-9][0-9er]|v|in|cm)|absolute|fixed|\\")
 _TARGETS = {"area": "href", "form": "action", "iframe": "src", "frame": "src", "embed": "src", "object": "data"}
-_OF_NOTE = frozenset({"img", "br", "pre", "meta", "base", "link", "script", *_TARGETS})
-_SPACERS = BREAKS_WORDS - {"tr", "tbody"}
+_OTHER, _SPACER, _TEXT, _BREAK, _OF_NOTE = range(5)
+_KINDS = {
+    **dict.fromkeys(BREAKS_WORDS - {"tr", "tbody"}, _SPACER),
+    **dict.fromkeys(("img", "pre", "meta", "base", "link", "script", *_TARGETS), _OF_NOTE),
+    "-text": _TEXT,
+    "br": _BREAK,
+}
 _Link = tuple[str, int, str, bool]  # as for Content.add_link
 
 
@@ -63,18 +69,24 @@ class _Page:
 
     def walk(self, root: LexborNode, tags: dict[str, None]) -> None:
         """The one loop over every node. Styles are worked out only around text, and for what may be a spacer."""
+        kinds: dict[int, int] = {}  # by lexbor's number for the tag, which is quicker to get than its name
         for node in root.traverse(include_text=True, skip_empty=True):
-            tag = node.tag
-            if tag == "-text":
-                self._add_text(node, node.text_content or "")
-            elif tag in _OF_NOTE:
-                tags[tag] = None
-                self._note(node, tag)
-            elif tag:
-                tags[tag] = None
-                if tag in _SPACERS and node.first_child is None:
+            if (kind := kinds.get(node.tag_id)) is None:
+                tags[tag := node.tag or "-"] = None
+                kind = kinds[node.tag_id] = _KINDS.get(tag, _OTHER)
+            if kind == _OTHER:
+                continue
+            if kind == _SPACER:
+                if node.first_child is None:
                     self._note_empty(node)
-        tags.pop("-comment", None)
+            elif kind == _TEXT:
+                self._add_text(node, node.text_content or "")
+            elif kind == _BREAK:
+                self._add_blank_line(node)
+            else:
+                self._note(node, node.tag or "")
+        for no_element in ("-", "-text", "-comment"):
+            tags.pop(no_element, None)
 
     def links(self, has_padding: bool) -> list[_Link]:
         """Pictures and doubtful links are taken as seen, unless much of the page's text is not."""
@@ -161,9 +173,6 @@ class _Page:
             self._pass_gap()
 
     def _note(self, node: LexborNode, tag: str) -> None:
-        if tag == "br":
-            self._add_blank_line(node)
-            return
         attributes = node.attributes
         if tag == "img":
             if _may_reach_far(attributes):
@@ -190,7 +199,12 @@ class _Page:
 
 def _may_reach_far(attributes: dict[str, str | None]) -> bool:
     style = attributes.get("style")
-    return len(attributes.get("height") or "") > 3 or bool(style and _REACHES_FAR.search(style.lower()))
+    return len(attributes.get("height") or "") > 3 or bool(style and _names_a_far_reach(style[: limits.MAX_STYLE]))
+
+
+@lru_cache(maxsize=256)
+def _names_a_far_reach(style: str) -> bool:
+    return len(style) == limits.MAX_STYLE or _REACHES_FAR.search(style.lower()) is not None
 
 
 def _before(node: LexborNode) -> LexborNode | None:

@@ -10,7 +10,13 @@ from nbfilterd.mail.limits import MAX_STYLE, Budget
 from nbfilterd.mail.sight import HIDDEN
 
 _DEEPEST = 500  # browsers nest no further
-_BARE_ROWS = frozenset({"-document", "tbody", "tr"})
+_INLINE, _ANCHOR, _TEXTLESS, _BLOCK, _ROW = range(5)
+_KINDS = {
+    **dict.fromkeys(BREAKS_WORDS, _BLOCK),
+    **dict.fromkeys(("-document", "tbody", "tr"), _ROW),
+    **dict.fromkeys(HOLDS_NO_TEXT, _TEXTLESS),
+    "a": _ANCHOR,
+}
 _ANCHOR_REACH = 8  # levels above a picture
 
 
@@ -36,6 +42,7 @@ class Places:
     def __init__(self, defaults: dict[str, Style], cascade: Cascade, budget: Budget) -> None:
         self._defaults, self._cascade, self._budget = defaults, cascade, budget
         self._known: dict[int, Place] = {}
+        self._tags: dict[int, tuple[str, Style, int]] = {}  # by lexbor's number: the name, default style and kind
         self.anchors: dict[int, Anchor] = {}
         self.is_covered = False  # something opaque may lie over any text
 
@@ -49,34 +56,36 @@ class Places:
             element = element.parent
         if not unknown:
             return place
-        cascade, budget, defaults = self._cascade, self._budget, self._defaults
+        cascade, budget, tags = self._cascade, self._budget, self._tags
         by_names, matched, has_sheets = cascade.by_names, cascade.matched, bool(cascade.sheets)
         if len(unknown) > _DEEPEST:
             cascade.is_complete = False
         look, block, anchor, gap = place
         for key, node in reversed(unknown):
-            tag, attributes = node.tag or "-", node.attributes
+            tag, default, kind = tags.get(node.tag_id) or self._meet(node)
+            attributes = node.attributes
             rules: tuple[Style, ...] | None = ()
             if has_sheets:
-                names = tag, attributes.get("class"), attributes.get("id")
+                names = (tag, attributes.get("class"), attributes.get("id")) if attributes else (tag, None, None)
                 if key in matched or (rules := by_names.get(names)) is None:
                     rules = cascade.styles_of(key, names)
-            if not (attributes or rules) and tag in _BARE_ROWS:  # they only hold the cells
+            own = NO_STYLE
+            if attributes:
+                if css := attributes.get("style"):
+                    budget.css -= len(css)
+                    own = style_of(css) if len(css) <= MAX_STYLE and budget.css >= 0 else UNREADABLE
+                if not STYLING_ATTRIBUTES.isdisjoint(attributes):
+                    rules = attribute_style(tag, attributes), *(rules or ())
+            elif kind == _ROW and not rules:  # it only holds the cells
                 known[key] = look, block, anchor, gap
                 continue
-            own = NO_STYLE
-            if css := attributes.get("style"):
-                budget.css -= len(css)
-                own = style_of(css) if len(css) <= MAX_STYLE and budget.css >= 0 else UNREADABLE
-            if not STYLING_ATTRIBUTES.isdisjoint(attributes):
-                rules = attribute_style(tag, attributes), *(rules or ())
-            default = defaults.get(LINK if tag == "a" and "href" in attributes else tag, NO_STYLE)
-            look = restyle(look, default, *rules, own) if rules else restyle(look, default, own)
-            if tag in BREAKS_WORDS:
+            if kind == _ANCHOR:
+                anchor = self._anchor(key, attributes)
+                default = self._defaults[LINK] if "href" in attributes else default
+            elif kind >= _BLOCK:
                 block = key
-            elif tag == "a":
-                anchor = self.anchors.setdefault(key, Anchor(attributes))
-            elif tag in HOLDS_NO_TEXT:
+            look = restyle(look, default, *rules, own) if rules else restyle(look, default, own)
+            if kind == _TEXTLESS:
                 look = NO_TEXT
             if look.is_gap:
                 gap = key
@@ -93,6 +102,14 @@ class Places:
             if (key := node.mem_id) in self._known:
                 return self._known[key][2]
             if node.tag == "a":
-                return self.anchors.setdefault(key, Anchor(node.attributes))
+                return self._anchor(key, node.attributes)
             node = node.parent
         return None
+
+    def _meet(self, node: LexborNode) -> tuple[str, Style, int]:
+        tag = node.tag or "-"
+        met = self._tags[node.tag_id] = tag, self._defaults.get(tag, NO_STYLE), _KINDS.get(tag, _INLINE)
+        return met
+
+    def _anchor(self, key: int, attributes: dict[str, str | None]) -> Anchor:
+        return self.anchors.get(key) or self.anchors.setdefault(key, Anchor(attributes))

@@ -114,8 +114,9 @@ def _without_comment(found: re.Match[str]) -> str:
 
 
 def _opened(outer: _Block, prelude: str) -> _Block:
-    skipped = _STATEMENTS.match(prelude)
-    prelude = prelude[skipped.end() if skipped else 0 :].rstrip()
+    prelude = prelude.strip()
+    if prelude.startswith(("@", "<", "-")) and (skipped := _STATEMENTS.match(prelude)):
+        prelude = prelude[skipped.end() :]
     if not prelude.startswith("@"):
         # A nested rule picks some of what its own selector would.
         return (
