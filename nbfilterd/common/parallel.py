@@ -48,6 +48,9 @@ def on_every_core(work: Work[T, R], items: Iterable[T], ahead: int = 1000) -> It
     import multiprocessing  # most commands never get here
     from concurrent.futures import Future, ProcessPoolExecutor
 
+    from nbfilterd.common.allocator import keep_freed_memory
+
+    keep_freed_memory()
     pool = ProcessPoolExecutor(cores(), multiprocessing.get_context("fork"), _begin, (work,))
     try:
         waiting: deque[Future[list[R]]] = deque()

@@ -1,5 +1,6 @@
 """The [users] table, and the one function that turns an address or a login into a user's name."""
 
+from functools import cached_property
 from typing import Annotated
 
 from msgspec import Meta
@@ -8,7 +9,7 @@ from nbfilterd.common.domain import SHARED, Origin
 from nbfilterd.config.section import Section
 
 
-class Users(Section, frozen=True):
+class Users(Section, frozen=True, dict=True):
     """Who is who. Letter case and a +suffix never make another user."""
 
     default_domain: Annotated[
@@ -39,14 +40,22 @@ class Users(Section, frozen=True):
         return self.aliases.get(plain, plain)
 
     def is_trusted(self, user: str) -> bool:
-        return user != SHARED and user in map(self.name, self.trusted)
+        return user in self._trusted
 
     def may_share(self, user: str, origin: Origin) -> bool:
         """Whether such a lesson of this user may teach the shared model."""
         return not self.is_opted_out(user) and (self.share or (origin is Origin.CORRECTION and self.is_trusted(user)))
 
     def is_opted_out(self, user: str) -> bool:
-        return user != SHARED and user in map(self.name, self.opted_out)
+        return user in self._opted_out
+
+    @cached_property
+    def _trusted(self) -> set[str]:
+        return set(map(self.name, self.trusted)) - {SHARED}
+
+    @cached_property
+    def _opted_out(self) -> set[str]:
+        return set(map(self.name, self.opted_out)) - {SHARED}
 
     def _plain(self, address: str) -> str:
         # The store takes neither NUL nor the stand-ins for bytes that were not UTF-8.

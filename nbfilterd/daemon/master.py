@@ -16,6 +16,7 @@ from importlib import import_module
 import uvloop
 
 from nbfilterd.common import log
+from nbfilterd.common.allocator import share_one_heap
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.common.parallel import cores
 from nbfilterd.config import Config
@@ -52,6 +53,7 @@ def run(config: Config, load_config: Callable[[], Config]) -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MAX_OPEN_FILES)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    share_one_heap()
     _preload(config)
     with closing(_Master(config)) as master, suppress(_Stopping):
         master.start()

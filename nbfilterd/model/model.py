@@ -39,10 +39,13 @@ class Change(NamedTuple):
         return self.clues, self.words, self.weights
 
 
-def word_keys(tokens: Tokens) -> NDArray[np.uint64]:
-    """A message's keys in the `words` tally."""
-    words, occurrences = Tally.counting([tokens.words], 1)
-    return word_key(words, occurrences)
+def _word_keys(messages: Sequence[Tokens]) -> NDArray[np.uint64]:
+    """Each message's keys in the `words` tally."""
+    numbers = np.arange(len(messages), dtype=np.uint64) << np.uint64(32)
+    occurrences = numbers.repeat([len(tokens.words) for tokens in messages])
+    occurrences |= np.concatenate([tokens.words for tokens in messages])
+    words, times = Tally.counting([occurrences], 1)
+    return word_key(words, times)  # whose shift drops the message's number
 
 
 def word_key(words: Keys, times: Values) -> NDArray[np.uint64]:
@@ -55,9 +58,9 @@ def counted(messages: Sequence[Tokens], label: Label, sign: int = 1) -> Change:
     if not messages:
         return Change()
     unit, lessons = sign * _UNIT[label], sign * len(messages)
-    words = [word_keys(tokens) for tokens in messages if len(tokens.words)]
+    words = _word_keys(messages)
     clues = [tokens.clues for tokens in messages]
-    tallies = Tally.counting(clues, unit), Tally.counting(words, unit) if words else EMPTY
+    tallies = Tally.counting(clues, unit), Tally.counting([words], unit) if len(words) else EMPTY
     read = sign * sum(map(len, clues))
     if label is Label.SPAM:
         return Change(lessons, 0, *tallies, spam_clues=read)

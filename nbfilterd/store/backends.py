@@ -119,7 +119,8 @@ def connection_to(database: sqlite3.Connection) -> Iterator[Connection]:
 def _create_engine(url: URL, **options: Any) -> Engine:
     # Parameters are pieces of mail, and must stay out of error messages.
     limits = {"pool_size": 2, "max_overflow": _MAX_CONNECTIONS - 2, "pool_timeout": LOCK_WAIT_SECONDS}
-    return create_engine(url, hide_parameters=True, **limits, **options)
+    # The last connection to be used has the pages that are wanted in its cache.
+    return create_engine(url, hide_parameters=True, pool_use_lifo=True, **limits, **options)
 
 
 class SQLite(Backend):

@@ -58,6 +58,7 @@ class Snapshot:
                 and xxhash.xxh3_64_digest(data[:-_CHECKSUM_BYTES]) == data[-_CHECKSUM_BYTES:]
             ):
                 self._verified = looks
+                self._mapped.madvise(mmap.MADV_DONTNEED)  # scoring reads only some of it, and maps that again
             else:
                 self._is_damaged = True
                 log.warning("snapshot-dropped", file=self._path, cause="damaged, or from another release")

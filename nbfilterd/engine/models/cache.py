@@ -196,14 +196,15 @@ class ModelCache:
             with self.store.reading() as connection:
                 first, *later = changes.sizes(connection, user) or [0]
             if sum(later) > first + slack_bytes:
-                self.fold(user)
+                self.fold(user, loaded)
             elif loaded.is_due_a_snapshot and loaded.unsaved_bytes > slack_bytes:
                 self.save(user, loaded)
 
-    def fold(self, user: str) -> None:
-        """Make the model's log one row. It is summed from the store alone, so no damage to a cache can get in."""
-        with self.store.reading() as connection:
-            whole = catch_up(connection, user, None, None)
+    def fold(self, user: str, whole: LoadedModel | None = None) -> None:
+        """Make the model's log one row. No snapshot goes into the sum, so no damage to a cache can get in."""
+        if whole is None or whole.snapshot:
+            with self.store.reading() as connection:
+                whole = catch_up(connection, user, None, None)
         total = whole.model.total()
         if whole.is_due_a_snapshot:
             self.snapshots.save(user, whole.position, total, whole.model.dense)
