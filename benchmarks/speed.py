@@ -4,13 +4,14 @@ usage: python -m benchmarks.speed INDEX [PART...]        (INDEX: lines of "spam 
 """
 
 import shutil
+import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import cycle, islice
 
 from benchmarks.measuring import (
+    ROUNDS,
     ask_milter,
     costs,
     lay_out,
@@ -30,12 +31,12 @@ from nbfilterd.mail.raw import unwrap
 from tests.support.daemon import Site
 
 AT_ONCE = 16
-TURN = 1000  # messages to one milter before the other's turn
+RATE = "per CPU s"
 SMALL_CORPUS = 1000  # is classified twice over
 
 
-def compare(work, ours, theirs, unit, more_is_better=False):
-    ratio = ours / theirs if more_is_better or unit == "MB" else theirs / ours
+def compare(work, ours, theirs, unit):
+    ratio = ours / theirs if unit in (RATE, "MB") else theirs / ours
     print(f"{work:44}{ours:10.2f}{theirs:10.2f} {unit:12}{ratio:6.2f}x", flush=True)
 
 
@@ -59,25 +60,34 @@ def bulk(corpus, home):
 
 def milter(corpus, home):
     """Both milters learn the even messages, and are sent the odd ones, each on a new connection."""
-    site, stream = milter_site(home, corpus[::2]), [raw for _, raw in corpus[1::2]]
-    with Rspamd() as rspamd, site.serving() as daemon, ThreadPoolExecutor(AT_ONCE) as clients:
+    site, stream, rounds = milter_site(home, corpus[::2]), [raw for _, raw in corpus[1::2]], []
+    with Rspamd() as rspamd:
         rspamd.train(corpus[::2])
-        servers = {home / "milter": [daemon.process.pid], rspamd.milter: rspamd.pids}
-        waited, mail = {address: [] for address in servers}, {address: cycle(stream) for address in servers}
+        for _ in range(ROUNDS):
+            with site.serving() as daemon:  # a new one, which has seen none of this mail's styles and domains
+                ours = _load(home / "milter", [daemon.process.pid], stream)
+            rounds.append((ours, _load(rspamd.milter, rspamd.pids, stream)))
+    for work, unit in rounds[0][0]:
+        ours, theirs = ([figures[work, unit] for figures in side] for side in zip(*rounds, strict=True))
+        compare(work, statistics.median(ours), statistics.median(theirs), unit)
 
-        def one_at_a_time(address):
-            waited[address] += waits(address, islice(mail[address], TURN))
 
-        def at_once(address):
-            list(clients.map(partial(ask_milter, address), islice(mail[address], TURN)))
+def _load(address, pids, stream):
+    def rate(send, messages):
+        return len(messages) / costs({address: (pids, partial(send, messages))}, rounds=1)[address]
 
-        for address in servers:
-            waits(address, stream[:20])  # warm up
-        for send, name in ((one_at_a_time, "one at a time"), (at_once, f"{AT_ONCE} at once")):
-            spent = costs({address: (pids, partial(send, address)) for address, pids in servers.items()})
-            compare(f"{name}, against rspamd", *[TURN / each for each in spent.values()], "per CPU s", True)
-            compare("  memory, against rspamd and Redis", *[memory_mb(*pids) for pids in servers.values()], "MB")
-        compare("p99 one at a time", *[1000 * percentile(each, 0.99) for each in waited.values()], "ms")
+    waits(address, stream[:20])  # warm up
+    waited = []
+    alone = rate(lambda messages: waited.extend(waits(address, messages)), stream)
+    memory = memory_mb(*pids)
+    with ThreadPoolExecutor(AT_ONCE) as clients:
+        busy = rate(lambda messages: list(clients.map(partial(ask_milter, address), messages)), stream * 2)
+    return {
+        ("one at a time, against rspamd", RATE): alone,
+        ("  99th percentile of the wait", "ms"): 1000 * percentile(waited, 0.99),
+        ("  memory, against rspamd and Redis", "MB"): memory,
+        (f"{AT_ONCE} at once, against rspamd", RATE): busy,
+    }
 
 
 def commands(corpus, home):

@@ -78,9 +78,7 @@ def _close(engine: Engine) -> None:
     engine.store.close()
 
 
-user_option = click.option(
-    "--user", metavar="NAME", help="This user's verdicts and lessons. Default: the shared model's."
-)
+user_option = click.option("--user", metavar="NAME", help="Act as this user. Default: for the shared model.")
 shared_option = click.option(
     "--shared", is_flag=True, help="Only the shared model, where a sole IMAP account's is the default."
 )

@@ -3,8 +3,6 @@
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from msgspec import Struct
-
 SHARED = ""
 """The user name of the shared model."""
 
@@ -138,7 +136,7 @@ class Envelope(NamedTuple):
     verified: tuple[Check, ...] = ()  # what `[senders] verify` has found
 
 
-class Judgement(Struct, frozen=True):
+class Judgement(NamedTuple):
     verdict: Verdict
     reason: Reason
     score: float = 0.5  # 0 is ham, 1 is spam; what the cutoffs cut

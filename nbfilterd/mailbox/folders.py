@@ -8,8 +8,6 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-from msgspec.structs import replace
-
 from nbfilterd.common.domain import Judgement, Role, Verdict
 from nbfilterd.config.mailboxes import Folders
 
@@ -92,7 +90,7 @@ def with_folder(judgement: Judgement, settings: Folders) -> Judgement:
     if name == getattr(_DEFAULTS, judgement.verdict):
         return judgement
     path = path_of(name.removeprefix("INBOX."))
-    return replace(judgement, folder="INBOX" if is_named(path, "INBOX") else "/".join(path))
+    return judgement._replace(folder="INBOX" if is_named(path, "INBOX") else "/".join(path))
 
 
 @lru_cache(maxsize=4096)

@@ -7,7 +7,6 @@ import socket
 import sqlite3
 import subprocess
 from contextlib import closing
-from dataclasses import astuple
 from pathlib import Path
 
 import pytest
@@ -65,7 +64,7 @@ def test_every_scorer_answers_as_the_command_does(site):
             daemon.reload()
             daemon.wait_for_log("reloaded", times)
             for raw in (mail.spam(), mail.unfamiliar(), b"\n"):
-                assert door.ask(raw) == astuple(site.engine().classify(raw, "ada"))[:2]
+                assert door.ask(raw) == site.engine().classify(raw, "ada")[:2]
 
 
 def test_sighup_reloads_and_a_bad_config_keeps_the_old(site):

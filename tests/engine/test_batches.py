@@ -1,9 +1,8 @@
 """Messages are read, tokenized and judged several at a time. None may be changed by its neighbours."""
 
-from dataclasses import astuple
-
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 
 from nbfilterd.common.domain import Label
 from nbfilterd.config.scoring import Robinson, Scoring
@@ -34,7 +33,7 @@ def test_excerpts_and_tokens_are_those_of_each_message_alone():
     excerpts = read_excerpts(MESSAGES)
     assert excerpts == list(map(read_excerpt, MESSAGES))
     for together, raw in zip(Tokenizer(TokenizerSpec()).tokenize_all(excerpts), MESSAGES, strict=True):
-        assert all(map(np.array_equal, together, tokens(raw)))
+        assert all(map(np.array_equal, astuple(together), astuple(tokens(raw))))
 
 
 def test_a_text_that_grows_past_the_limit_crowds_out_no_header():
@@ -55,7 +54,7 @@ def test_judgements_are_those_of_each_message_alone(settings):
     for pupil in (Pupil(), shared, shared.new_user().corrected(mail.spam(1), Label.HAM)):
         batch = judge([ReadMessage.of_tokens(each) for each in messages], {"": Profile(pupil.layers)}, settings)
         for judged, message in zip(batch, messages, strict=True):
-            together, alone = astuple(judged[""].judgement), astuple(judge_tokens(message, pupil.layers, settings))
+            together, alone = judged[""].judgement, judge_tokens(message, pupil.layers, settings)
             assert (together[:2], together[2:5]) == (alone[:2], pytest.approx(alone[2:5], rel=1e-9))
 
 

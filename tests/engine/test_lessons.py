@@ -1,5 +1,4 @@
 import threading
-from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -16,7 +15,7 @@ SPAM, HAM = Label.SPAM, Label.HAM
 def test_it_says_untrained_until_it_has_ten_of_each(engine):
     mail.train(engine, count=9)
     engine.learn(mail.spam(1), SPAM)
-    assert astuple(engine.classify(mail.spam(2)))[:2] == (Verdict.UNSURE, Reason.UNTRAINED)
+    assert engine.classify(mail.spam(2))[:2] == (Verdict.UNSURE, Reason.UNTRAINED)
     engine.learn(mail.ham(1), HAM)
     assert [engine.classify(raw).verdict for raw in (mail.spam(2), mail.ham(2))] == ["spam", "ham"]
 
@@ -99,7 +98,7 @@ def test_a_reply_to_the_users_own_mail_never_goes_to_spam(engine):
     mail.train(engine)
     write(engine, "ada", "", "<mine@example.test>")
     reply = mail.spam(headers="References: <other@example.test>\n <mine@example.test>\n")
-    assert astuple(engine.classify(reply, "ada"))[:2] == (Verdict.UNSURE, Reason.REPLY)
+    assert engine.classify(reply, "ada")[:2] == (Verdict.UNSURE, Reason.REPLY)
     assert engine.classify(reply).reason is Reason.REPLY, "one copy for several recipients"
     assert engine.classify(reply, "bob").verdict is Verdict.SPAM
 

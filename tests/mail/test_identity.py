@@ -21,6 +21,11 @@ def test_golden():
     ]
 
 
+def test_golden_for_bodies_that_are_mostly_white_space():
+    found = [identity(b"Subject: x\n\n" + (b"a" + b" " * gap + b"\r\n") * 5000).hex() for gap in (1, 9)]
+    assert found == ["8457266ad30c287d9f50d9665a964019", "7b62b57d72331ead8e5e19527faee0de"]
+
+
 @pytest.mark.parametrize("raw", [LETTER, LONG, b"no headers\n\nat all\n"], ids=["short", "long", "headless"])
 @pytest.mark.parametrize(
     "change",

@@ -3,7 +3,6 @@ import tracemalloc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from nbfilterd.common.domain import FAILED, Judgement, Reason, Verdict
 from nbfilterd.mail.stamp import read_stamp, stamp
@@ -40,10 +39,10 @@ def test_a_stamp_can_be_read_back():
 
 @pytest.mark.parametrize(("name", "written"), [("Filter/Spam", b"Filter/Spam"), ("À;", b"=?utf-8?b?w4A7?=")])
 def test_a_folder_goes_last_unless_the_verdict_is_only_observed(name, written):
-    stamped = stamp(BODY, replace(SPAM, folder=name), observe=False)
+    stamped = stamp(BODY, SPAM._replace(folder=name), observe=False)
     assert stamped == OURS.replace(b"=score", b"=score; folder=" + written) + BODY
     assert read_stamp(stamped) == read_stamp(OURS)
-    assert b"folder" not in stamp(BODY, replace(SPAM, folder=name), observe=True)
+    assert b"folder" not in stamp(BODY, SPAM._replace(folder=name), observe=True)
 
 
 @pytest.mark.parametrize("start", [b"", b"X-Spam-Flag: NO\n"])

@@ -49,7 +49,9 @@ def fisher(chances):
 def test_i_follows_the_formula(seed):
     counts = [pair for pair in np.random.default_rng(seed).geometric(0.4, (40, 2)) - 1 if pair.any()]
     found = case_of(counts, unseen=3).robinson
-    assert found[:3] == pytest.approx(fisher([f(*pair) for pair in counts if abs(f(*pair) - 0.5) >= 0.4]))
+    assert (found.i, found.h, found.s) == pytest.approx(
+        fisher([f(*pair) for pair in counts if abs(f(*pair) - 0.5) >= 0.4])
+    )
     assert found.log_odds == pytest.approx(math.log(found.i / (1 - found.i)))
 
 

@@ -1,7 +1,9 @@
+import pickle
 from zlib import crc32
 
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.mail.reader import read_excerpt
@@ -46,12 +48,17 @@ def test_an_honest_sender_raises_no_suspicion(name):
 
 def test_the_arrays_keep_their_promises():
     found, spellings = tokens(PHISH), TOKENIZER.spell(read_excerpt(PHISH))
-    assert [array.dtype for array in found] == [np.uint32, np.uint32, np.uint32, np.float32]
+    assert [array.dtype for array in astuple(found)] == [np.uint32, np.uint32, np.uint32, np.float32]
     assert found.clues.tolist() == sorted(spellings.clues)
     assert " ".join(spellings.clues[key] for key in found.words.tolist()) == "act now pay pay today www example org"
     assert set(found.features.tolist()) == set(spellings.features)
     assert found.features.max() < FEATURE_SPACE
     assert found.values @ found.values == pytest.approx(1)
+
+
+def test_tokens_cross_to_another_process_as_they_are():
+    before, after = astuple(tokens(PHISH)), astuple(pickle.loads(pickle.dumps(tokens(PHISH))))
+    assert [(it.dtype, it.tolist()) for it in after] == [(it.dtype, it.tolist()) for it in before]
 
 
 def test_other_tokens_need_another_version():
@@ -72,6 +79,7 @@ def test_an_empty_message_has_no_words():
 def test_dates_are_no_tokens():
     def dated(day, stamp):
         lines = f"Date: {day}\nReceived: from a by b; {day}\nX-Note: seen {day}\nX-Sent-Time: {stamp}\n"
+        lines += f"In-Reply-To: <a@example.org>; from a friend, written long ago on {day}\n"
         lines += f"DKIM-Signature: v=1; t={stamp}; d=example.org; x={stamp}; b=abc\n"
         return tokens(lines.encode() + HEAD + part("hi"))
 
@@ -79,7 +87,7 @@ def test_dates_are_no_tokens():
         dated("Mon, 3 Mar 2025 10:00:00 +0000 (UTC)", 1740996000),
         dated("9 Nov 2002 23:59 -0800", 1036915140),
     )
-    assert all(map(np.array_equal, first, second))
+    assert all(map(np.array_equal, astuple(first), astuple(second)))
 
 
 def test_long_provider_headers_crowd_out_nothing():

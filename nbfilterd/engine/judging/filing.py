@@ -1,7 +1,5 @@
 """A user's own choice of where unsure mail goes: to its folder, or nowhere, as POP3 users and shared mailboxes need."""
 
-from msgspec.structs import replace
-
 from nbfilterd.common.domain import Judgement, Verdict
 from nbfilterd.engine.judging.facts import Facts
 from nbfilterd.engine.judging.lookups import Lookups
@@ -18,4 +16,4 @@ def as_chosen(judgement: Judgement, facts: Facts) -> Judgement:
     """One copy for several users stays if any of them wants that: the others still see it, and that one would not."""
     if judgement.verdict is not Verdict.UNSURE or not judgement.is_judged:
         return judgement
-    return replace(judgement, folder="INBOX") if keeps_unsure(facts.profile.lookups, *facts.readers()) else judgement
+    return judgement._replace(folder="INBOX") if keeps_unsure(facts.profile.lookups, *facts.readers()) else judgement
