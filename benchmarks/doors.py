@@ -18,6 +18,7 @@ from functools import partial
 from itertools import cycle, islice
 
 from benchmarks.measuring import ask_milter, costs, main, memory_mb, milter_site, seconds
+from benchmarks.peers import Rspamd
 from nbfilterd.mail.raw import unwrap
 from tests.support.milter_client import connect
 from tests.support.postfix import postfix
@@ -25,6 +26,7 @@ from tests.support.servers import DOMAIN, free_ports, wait_until
 
 MESSAGES = 1000
 MANY = [f"user{number}" for number in range(50)]
+UNCHROOTED = "smtp inet n - n - - smtpd\n"
 CONFIG = """
 milter = {{ listen = "127.0.0.1:{ports[milter]}" }}
 spamd = {{ listen = "127.0.0.1:{ports[spamd]}" }}
@@ -114,9 +116,9 @@ def sent(corpus):
     return [re.sub(rb"\r?\n", b"\r\n", unwrap(raw) + b"\n") for _, raw in islice(cycle(corpus[1::2]), MESSAGES)]
 
 
-def report(pid, works):
-    """Each of `works` sends MESSAGES. The first is what the others are compared with."""
-    spent = costs({name: ([pid], work) for name, work in works.items()})
+def report(works):
+    """Each of `works` has its server's pids, and sends MESSAGES. The first is what the others are compared with."""
+    spent = costs(works)
     for name, cost in spent.items():
         print(f"{name:24}{cost / MESSAGES * 1e6:8.0f} us{cost / next(iter(spent.values())):8.2f}x", flush=True)
 
@@ -132,7 +134,7 @@ def each_door(corpus, home):
     ):
         with serving(corpus, home / name, deliver) as (pid, ports, _):
             doors = {"milter": by_milter, **doors}
-            report(pid, {name: partial(_send_each, partial(send, ports), messages) for name, send in doors.items()})
+            report({name: ([pid], partial(_send_each, partial(send, ports), messages)) for name, send in doors.items()})
 
 
 def _send_each(send, messages):
@@ -141,11 +143,16 @@ def _send_each(send, messages):
 
 
 def behind_postfix(corpus, home):
-    """The daemon's CPU time for a message that comes through Postfix, from eight senders at once. Needs root."""
+    """The filter's CPU time for a message that comes through Postfix, from eight senders at once. Needs root."""
     messages = sent(corpus)
     with serving(corpus, home) as (pid, ports, sink), ExitStack() as servers, ThreadPoolExecutor(8) as senders:
         with_milter = servers.enter_context(
             postfix(ports["sink"], main=f"smtpd_milters = inet:127.0.0.1:{ports['milter']}")
+        )
+        rspamd = servers.enter_context(Rspamd())
+        rspamd.train(corpus[::2])
+        with_rspamd = servers.enter_context(
+            postfix(ports["sink"], main=f"smtpd_milters = unix:{rspamd.milter}", master=UNCHROOTED)
         )
         with_lmtp = servers.enter_context(postfix(ports["lmtp"]))
 
@@ -154,12 +161,14 @@ def behind_postfix(corpus, home):
             list(senders.map(lambda raw: server.send(raw, *users), messages))
             wait_until(lambda: sum(sink.copies) >= len(messages) * len(users), 300)
 
-        works = {
-            "milter": (with_milter, ["ada"]),
-            "lmtp": (with_lmtp, ["ada"]),
-            "lmtp, 50 recipients": (with_lmtp, MANY),
-        }
-        report(pid, {name: partial(send, *work) for name, work in works.items()})
+        report(
+            {
+                "milter": ([pid], partial(send, with_milter, ["ada"])),
+                "lmtp": ([pid], partial(send, with_lmtp, ["ada"])),
+                "lmtp, 50 recipients": ([pid], partial(send, with_lmtp, MANY)),
+                "rspamd's milter": (rspamd.pids, partial(send, with_rspamd, ["ada"])),
+            }
+        )
 
 
 def large(corpus, home):

@@ -72,6 +72,7 @@ class Rspamd(ExitStack):
             inside / "rspamd.conf",
         ]
         self._start(command, self.milter, home / "learn.sock")
+        self.milter.chmod(0o666)  # for Postfix
 
     def train(self, corpus):
         for label, raw in corpus:

@@ -3,6 +3,7 @@
 import ctypes
 from contextlib import suppress
 
+_LIBC = ctypes.CDLL(None)
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _LARGEST_KEPT_BYTES = 32 << 20
 
@@ -18,6 +19,12 @@ def share_one_heap() -> None:
     _set(_ARENA_MAX, 1)
 
 
+def release_freed_memory() -> None:
+    """What a burst has left free inside the heap goes back to the system."""
+    with suppress(AttributeError):
+        _LIBC.malloc_trim(0)
+
+
 def _set(option: int, value: int) -> None:
     with suppress(AttributeError):
-        ctypes.CDLL(None).mallopt(option, value)
+        _LIBC.mallopt(option, value)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Coroutine, Sequence
 from typing import Any, NamedTuple
 
+from nbfilterd.common.allocator import release_freed_memory
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import Config
 from nbfilterd.daemon.processes import wire
@@ -13,6 +14,7 @@ from nbfilterd.daemon.processes.board import BEAT_SECONDS, Board
 from nbfilterd.daemon.processes.link import Channel
 from nbfilterd.daemon.processes.wire import Frame
 
+_RELEASE_SECONDS = 2.0
 _LOAD_MEMORY = 0.95  # of the last beat's figure: so the load is that of the last five seconds or so
 
 
@@ -62,6 +64,7 @@ class ChildProcess:
 
     async def run(self) -> None:
         self._beat(time.monotonic(), time.process_time())
+        self.begin(_keep_lean())
         obeying = asyncio.create_task(self._obey())
         asyncio.get_running_loop().add_reader(self._channel, self._hear, obeying)
         self._channel.setblocking(True)  # which the loop has just undone; a large config comes in several pieces
@@ -117,3 +120,9 @@ class ChildProcess:
         board.load.set(_LOAD_MEMORY * board.load[board.slot] + (1 - _LOAD_MEMORY) * share)
         board.beats.set(now)
         asyncio.get_running_loop().call_later(BEAT_SECONDS, self._beat, now, used)
+
+
+async def _keep_lean() -> None:
+    while True:
+        await asyncio.sleep(_RELEASE_SECONDS)
+        release_freed_memory()
