@@ -1,6 +1,7 @@
 """The addresses in a header field, as a mail client would reply to them. A display name never gives one."""
 
 import re
+from itertools import islice
 
 from nbfilterd.mail.comments import QUOTED, uncommented
 
@@ -21,11 +22,12 @@ def addresses(value: str, most: int | None = None) -> list[str]:
     value = uncommented(value)
     if '"' in value:
         value = _QUOTED.sub(lambda found: _SPECIAL.sub("_", found[0][1:-2]) + "@" if found[1] else " ", value)
-    found = []
+    found: dict[str, None] = {}
     for mailbox in value.replace(";", ",").split(","):
-        words = _IN_BRACKETS.findall(mailbox) or mailbox.split()
-        found += [word.rpartition(":")[2].lower() for word in words if "@" in word]
-    return list(filter(None, map(plain_address, list(dict.fromkeys(found))[:most])))
+        for word in _IN_BRACKETS.findall(mailbox) or mailbox.split():
+            if "@" in word:
+                found[word.rpartition(":")[2].lower()] = None
+    return list(filter(None, map(plain_address, islice(found, most))))
 
 
 def plain_address(address: str) -> str:

@@ -14,7 +14,8 @@ _QUOTED_LOCAL_PART = re.compile(QUOTED + "@")
 
 def uncommented(value: str) -> str:
     """With a space for each comment, however they nest, and _ for each escape. An open comment takes the rest."""
-    value = _ESCAPED.sub("_", value)
+    if "\\" in value:
+        value = _ESCAPED.sub("_", value)
     if "(" not in value:
         return value
     if '"' not in value and "(" not in (flat := _FLAT_COMMENT.sub(" ", value)):

@@ -26,7 +26,10 @@ EVIDENCE_HEADERS = MAIN_HEADERS - {"subject", "date", "authentication-results"} 
 LIST_HEADERS = ("list-post", "mailing-list", "x-mailing-list", "x-beenthere")
 """Any of them marks a post to a mailing list."""
 
-_KEPT = {name.encode(): name for name in (*MAIN_HEADERS, *EVIDENCE_HEADERS, *LIST_HEADERS)}
+_LIMITS = dict.fromkeys((*EVIDENCE_HEADERS, *LIST_HEADERS), limits.MAX_OTHER_HEADER)
+_LIMITS |= dict.fromkeys(MAIN_HEADERS, limits.MAX_MAIN_HEADER)
+_KEPT = {name.encode(): name for name in _LIMITS}
+_SIGNATURES = frozenset({"dkim-signature", "domainkey-signature"})
 _DELIVERY_AGENT = re.compile(rb"\((?:Postfix\b|Dovecot\))")
 _BY_LMTP = re.compile(rb"with(?<=\s....)\s+(?:UTF8)?LMTP")
 _SIGNATURE = re.compile(rb"\b(?:bh?|fh|t|x)=[^;]*+;?")  # its hashes and dates
@@ -52,10 +55,9 @@ def read_headers(block: bytes, charset: str, flaws: set[str]) -> tuple[tuple[str
         # A milter sees a message before its own server has signed for it, and IMAP after the mailbox has too.
         if seen >= limits.MAX_HEADER_REPEATS or (name == "received" and not seen and _is_delivery_hop(value)):
             continue
-        limit = limits.MAX_MAIN_HEADER if name in MAIN_HEADERS else limits.MAX_OTHER_HEADER
-        repeats[name] = seen + 1
+        limit, repeats[name] = _LIMITS[name], seen + 1
         value = b" ".join(value.split())
-        if name.endswith("signature"):
+        if name in _SIGNATURES:
             value = _SIGNATURE.sub(b"", value).strip()
         text = value.decode("latin-1")
         if "=?" in text or not (is_printable or (text.isascii() and text.isprintable())):

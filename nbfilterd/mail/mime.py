@@ -74,18 +74,17 @@ class Tree:
         content: dict[bytes, bytes] = {}
         for name, value in _CONTENT_FIELD.findall(b"\n" + header):
             content.setdefault(name.lower(), value[: limits.MAX_CONTENT_FIELD])
-        content_type, disposition = content.get(b"type", b""), content.get(b"disposition", b"")
-        named, given = _TYPE.match(_uncommented(content_type)), parameters(content_type)
-        entity = Entity(
-            body,
-            end,
-            type=_label(named[1]) if named else default,
-            charset=_label(given.get(b"charset", b"")),
-            encoding=_label(_uncommented(content.get(b"transfer-encoding", b"")).partition(b";")[0]),
-            filename=(disposition and parameters(disposition).get(b"filename")) or given.get(b"name", b""),
-            is_attachment=disposition.lstrip().lower().startswith(b"attachment"),
-            is_original=given.get(b"x-spam-type") == b"original",
-        )
+        entity, given = Entity(body, end, default), {}
+        if content_type := content.get(b"type"):
+            named, given = _TYPE.match(_uncommented(content_type)), parameters(content_type)
+            entity.type = _label(named[1]) if named else default
+            entity.charset, entity.filename = _label(given.get(b"charset", b"")), given.get(b"name", b"")
+            entity.is_original = given.get(b"x-spam-type") == b"original"
+        if encoding := content.get(b"transfer-encoding"):
+            entity.encoding = _label(_uncommented(encoding).partition(b";")[0])
+        if disposition := content.get(b"disposition"):
+            entity.filename = parameters(disposition).get(b"filename") or entity.filename
+            entity.is_attachment = disposition.lstrip().lower().startswith(b"attachment")
         if len(self.listed) < limits.MAX_LISTED_PARTS:
             self.listed.append(entity)
             self.charset = self.charset or entity.charset

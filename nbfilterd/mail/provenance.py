@@ -37,15 +37,20 @@ def read_provenance(block: bytes) -> Provenance:
     found: dict[str, list[bytes]] = {}
     for name, value in _FIELD.findall(b"\n" + block):
         found.setdefault(name.decode().lower(), []).append(value)
+    authors = []
+    for value in found.pop("from", [])[:MAX_FIELDS]:
+        authors += addresses(_text(value, MAX_FROM), MAX_AUTHORS)
+    distinct = tuple(dict.fromkeys(authors))[:MAX_AUTHORS]
+    if not found:
+        return Provenance(distinct)
     if "x-nbfilterd" in found:
         found.pop("x-spam-flag", None)  # it is our own
 
-    def texts(name: str, most: int = MAX_FIELD) -> list[str]:
-        return [_text(value, most) for value in found[name][:MAX_FIELDS]] if name in found else []
+    def texts(name: str) -> list[str]:
+        return [_text(value, MAX_FIELD) for value in found[name][:MAX_FIELDS]] if name in found else []
 
-    authors = [address for value in texts("from", MAX_FROM) for address in addresses(value, MAX_AUTHORS)]
     return Provenance(
-        authors=tuple(dict.fromkeys(authors))[:MAX_AUTHORS],
+        authors=distinct,
         results=tuple(texts("authentication-results")),
         first_results="".join(texts("arc-authentication-results")[-1:]),
         verdicts=tuple([(name, value) for name in _VERDICTS if name in found for value in texts(name)]),

@@ -5,7 +5,8 @@ left of them is one token, the list's name.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,10 +17,11 @@ LIST_NAME = "the list"
 """The first header of a post that `as_posted` gives. No real one has a space in its name."""
 
 _AUTHORS = frozenset({"from", "subject", "message-id", "in-reply-to", "references"})
+_NAMING = ("list-id", *LIST_HEADERS)
 _LISTS = ("list-", "sender", "errors-to", "precedence")  # it may set these without naming itself
 _NAME = re.compile(r"[\w.+-]{1,100}+(?:@[\w.-]{1,100})?(?=>)|[\w.+-]{1,100}+@[\w.-]{1,100}")
 _DOMAIN = re.compile(r"[\w-]+\.(?:\w{2,3}\.\w\w|\w+)$")  # no suffix list: installations differ in theirs
-_RECIPIENT = re.compile(r" for <?[^\s@]++@\S++")
+_without_recipient = partial(re.compile(r" for <?[^\s@]++@\S++").sub, "")
 _TAG = re.compile(r"((?:\w{2,3}: ?){0,3})\[[^\]]{1,40}\] ?")
 # Five signs, "-- " or Google's words, after a space. A class first lets the search skip ahead.
 _RULE = re.compile(r"[-_=~*Y](?<!\S.)(?:(?<!Y)[-_=~*]{4}|(?<=-)- |(?<=Y)(?<!-- Y)ou received this message because)")
@@ -34,7 +36,7 @@ def as_posted(excerpt: Excerpt) -> Excerpt:
     is_named_list = "list-id" in fields and fields.get("precedence", "").lower() == "list"
     if not is_named_list and fields.keys().isdisjoint(LIST_HEADERS):
         return excerpt
-    named = next(filter(None, (_NAME.search(fields.get(name, "")) for name in ("list-id", *LIST_HEADERS))), None)
+    named = next(filter(None, map(_NAME.search, filter(None, map(fields.get, _NAMING)))), None)
     name = named[0].lower() if named else ""
     domain = found[0] if (found := _DOMAIN.search(name)) else "\n"
     headers, parts = [(LIST_NAME, name), *_authors_headers(excerpt.headers, domain)], excerpt.parts
@@ -53,19 +55,25 @@ def as_posted(excerpt: Excerpt) -> Excerpt:
     )
 
 
-def _authors_headers(headers: Sequence[tuple[str, str]], domain: str) -> Iterator[tuple[str, str]]:
+def _authors_headers(headers: Sequence[tuple[str, str]], domain: str) -> list[tuple[str, str]]:
     """Without those that name the list's domain, and without the hops from where the list took the post."""
+    kept, hops = [], []
     for name, value in headers:
-        if name == "subject":
-            yield name, tag[1] + value[tag.end() :] if (tag := _TAG.match(value)) else value
-        elif name in _AUTHORS or not (name == "received" or name.startswith(_LISTS) or domain in value.lower()):
-            yield name, value
-    hops = [_RECIPIENT.sub("", value) for name, value in headers if name == "received"]
-    taken = max((place for place, hop in enumerate(hops) if domain in hop.lower()), default=-1)
-    source = hops[taken].partition(" by ")[0] if taken >= 0 else ""
-    if source and not any(own in source.lower() for own in (domain, "localhost")):
-        yield "received", source
-    yield from (("received", hop) for hop in hops[taken + 1 :])
+        if name == "received":
+            hops.append(value)
+        elif name == "subject":
+            kept.append((name, tag[1] + value[tag.end() :] if (tag := _TAG.match(value)) else value))
+        elif name in _AUTHORS or not (name.startswith(_LISTS) or domain in value.lower()):
+            kept.append((name, value))
+    earlier = []
+    for hop in map(_without_recipient, reversed(hops)):
+        if domain in hop.lower():
+            source = hop.partition(" by ")[0]
+            if source and domain not in source.lower() and "localhost" not in source.lower():
+                earlier.append(("received", source))
+            break
+        earlier.append(("received", hop))
+    return kept + earlier[::-1]
 
 
 def _parted(text: str, domain: str) -> tuple[str, str]:
