@@ -80,8 +80,8 @@ def _fill(site, corpus, records, traces):
     for first in range(0, traces, BATCH):
         copies = []
         for number in range(first, first + BATCH):
-            message = chance.choice(messages)._replace(
-                identity=chance.randbytes(16), message_id=f"{number}@example.test"
+            message = replace(
+                chance.choice(messages), identity=chance.randbytes(16), message_id=f"{number}@example.test"
             )
             message = message if number >= traces - records else replace(message, packed_excerpt=b"")
             judgement = Judgement(chance.choice(VERDICTS), Reason.SCORE, chance.random())

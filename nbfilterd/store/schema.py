@@ -5,9 +5,24 @@ Times are seconds since the epoch. A table with a `user` column is emptied of th
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, false
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    false,
+    text,
+)
 
 metadata = MetaData()
+
+_IN_MARGIN = text("shared_coefficient IS NOT NULL")
 
 
 def _routing() -> list[Column[Any]]:
@@ -39,6 +54,7 @@ lessons = Table(
     Index("lessons_by_time", "user", "learned_at", "label", "origin"),
     Index("lessons_by_message", "identity"),
     Index("shared_lessons_by_time", "in_shared", "learned_at", "label", "origin", "user", "first_rank"),
+    Index("shared_margin_by_time", "in_shared", "learned_at", sqlite_where=_IN_MARGIN, postgresql_where=_IN_MARGIN),
 )
 
 # A model's token counts and weights are the sum of its rows here. Each transaction that teaches adds one.
