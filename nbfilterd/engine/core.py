@@ -82,7 +82,7 @@ class Engine:
             with self.store.reading() as connection:  # the administrator's word reaches what users taught everybody
                 teachers = {each.user for each in lessons.find_shared(connection, batch) if user == SHARED}
             for teacher in sorted({user, *teachers}):
-                with self.teaching(teacher, tidy=False) as session:
+                with self.teaching(teacher, is_bulk=True) as session:
                     session.recall(batch)
                     for known in filter(None, map(session.lesson, batch)):
                         if teacher == user or known.in_shared:
@@ -101,8 +101,11 @@ class Engine:
         return [outcomes.pop(identity, Outcome.UNKNOWN) for identity in identities]
 
     @contextmanager
-    def teaching(self, user: str, tidy: bool = True) -> Iterator[Session]:
-        """One transaction on the user's lessons: all of it is on the disk when the block ends, or none of it."""
+    def teaching(self, user: str, is_bulk: bool = False) -> Iterator[Session]:
+        """One transaction on the user's lessons: all of it is on the disk when the block ends, or none of it.
+
+        `is_bulk`: many more follow, so the logs may grow further before they are folded.
+        """
         if self.models.loaded(SHARED) is None:
             self.models.current(SHARED)
         with self.store.changing(SHARED, user) as connection:
@@ -117,5 +120,5 @@ class Engine:
             )
         for taught in session.taught:
             self._on_taught(taught)
-        for name, loaded in after.items() if tidy else ():
-            self.models.tidy(name, loaded)
+        for name, loaded in after.items():
+            self.models.tidy(name, loaded, is_bulk)

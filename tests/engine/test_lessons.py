@@ -124,12 +124,12 @@ def test_concurrent_learners_lose_nothing(any_site):
 
 
 def test_a_process_follows_another_through_folds_and_snapshots(any_site, monkeypatch):
+    monkeypatch.setattr("nbfilterd.engine.models.cache.LOG_SLACK_BYTES", 0)
     monkeypatch.setattr("nbfilterd.engine.models.loading.MAX_UNSAVED_BYTES", 50_000)
     writer, eager, sleepy = (any_site.engine() for _ in range(3))
     sleepy.classify(mail.ham())
     for number in range(25):
         writer.learn(mail.unfamiliar(number), Label.SPAM if number % 2 else Label.HAM)
-        writer.models.tidy("", writer.models.current("").top, slack_bytes=0)
         assert models.everything(eager) == models.everything(writer)
     with writer.store.reading() as connection:
         assert len(changes.sizes(connection, "")) < 10, "the log was not folded"

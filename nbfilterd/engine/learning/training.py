@@ -16,7 +16,6 @@ from nbfilterd.sources.reading import Surveyed, read_all, survey
 from nbfilterd.store import history, lessons, placements
 
 LESSONS_PER_TRANSACTION = 1000
-_LOG_SLACK_BYTES = 128 << 20
 
 _SKIPPING_OUTCOMES = {Outcome.OUTRANKED: Skip.CORRECTED, Outcome.WITHDRAWN: Skip.WITHDRAWN}
 
@@ -60,7 +59,7 @@ def train(
     advance(sum(map(len, items.values())) - len(wanted))
     messages = read_all([each.item for each in wanted], partial(prepare_all, tokenizer=tokenizer))
     for batch in batches(zip(wanted, messages, strict=True), LESSONS_PER_TRANSACTION):
-        with engine.teaching(user, tidy=False) as session:
+        with engine.teaching(user, is_bulk=True) as session:
             session.recall(message.identity for _, message in batch if isinstance(message, Prepared))
             for candidate, message in batch:
                 if isinstance(message, Prepared):
@@ -68,8 +67,6 @@ def train(
                 else:
                     summary.skip(candidate.item, message)
         advance(len(batch))
-        for model in {SHARED, user}:
-            engine.models.tidy(model, engine.models.current(model).top, _LOG_SLACK_BYTES)
     for model in {SHARED, user}:
         engine.models.tidy(model, engine.models.current(model).top)
     return summary

@@ -34,7 +34,7 @@ _MODEL_OVERHEAD_BYTES = 4096
 _SNAPSHOT_BYTES = 256 * 1024
 IDLE_SECONDS = 600
 
-LOG_SLACK_BYTES = 1 << 20
+LOG_SLACK_BYTES, BULK_SLACK_BYTES = 1 << 20, 64 << 20
 """A log is folded when its later rows outgrow its first by this much, so folding costs a lesson little on average."""
 
 
@@ -190,8 +190,9 @@ class ModelCache:
         is_sound = partial(loaded.is_intact, afresh=True)
         self.snapshots.save(user, loaded.position, loaded.model.total(), loaded.model.dense, is_sound)
 
-    def tidy(self, user: str, loaded: LoadedModel, slack_bytes: int = LOG_SLACK_BYTES) -> None:
+    def tidy(self, user: str, loaded: LoadedModel, is_bulk: bool = False) -> None:
         """Keep the model quick to load and its log bounded. The lessons are safe already, so this may fail quietly."""
+        slack_bytes = BULK_SLACK_BYTES if is_bulk else LOG_SLACK_BYTES
         with suppress(StoreUnavailable):
             with self.store.reading() as connection:
                 first, *later = changes.sizes(connection, user) or [0]

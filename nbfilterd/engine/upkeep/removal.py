@@ -33,7 +33,7 @@ def take_out(engine: Engine, gone: Iterable[Lesson], earlier: Mapping[LessonKey,
         for batch in batches(theirs, _LESSONS_PER_TRANSACTION):
             time.sleep(pause)
             began = time.monotonic()
-            with engine.teaching(teacher, tidy=False) as session:
+            with engine.teaching(teacher, is_bulk=True) as session:
                 session.recall(lesson.identity for lesson in batch)
                 found = [
                     now for it in batch if (now := session.lesson(it.identity)) and now.learned_at == it.learned_at
