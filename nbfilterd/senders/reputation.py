@@ -12,10 +12,8 @@ from typing import Literal, NamedTuple
 
 from nbfilterd.common.domain import SHARED, Label
 from nbfilterd.senders.freemail import is_free_mail
+from nbfilterd.senders.records import LEAST_REPORTERS, SenderRecord, SenderRecords
 from nbfilterd.senders.sender import Proof, Sender
-
-LEAST_REPORTERS = 3
-"""Fewer users cannot make a sender's name bad for the others."""
 
 _LEARNED_LIST = 10  # ham lessons; from then on the score holds its good name, and a step more would let its spam in
 _LEAST_SPAM = 2  # one message in a spam folder may be another filter's mistake
@@ -23,21 +21,7 @@ _PROOFS = {proof: 2 * place for place, proof in enumerate(Proof)}  # the last th
 _KINDS = (False, True)  # is a newsletter
 
 
-class SenderRecord(NamedTuple):
-    """One user's lessons under one key."""
-
-    spam: int = 0
-    ham: int = 0
-    heard_spam: int = 0  # those that count for the site
-    heard_ham: int = 0
-    junked_at: float = 0.0  # the latest corrections
-    rescued_at: float = 0.0
-
-
 _NO_RECORD = SenderRecord()
-
-Records = Mapping[int, Mapping[str, SenderRecord]]
-"""By key, and by user."""
 
 
 class Leaning(NamedTuple):
@@ -73,8 +57,8 @@ class _Name(NamedTuple):
     """An address, a list or a domain, with the records that speak for this message and those against it."""
 
     kind: Literal["address", "newsletter", "discussion", "domain"]
-    good: list[Mapping[str, SenderRecord]]
-    bad: list[Mapping[str, SenderRecord]]
+    good: list[SenderRecords]
+    bad: list[SenderRecords]
 
     def record_of(self, user: str) -> SenderRecord:
         good, bad = ([each[user] for each in group if user in each] for group in (self.good, self.bad))
@@ -90,21 +74,23 @@ class _Name(NamedTuple):
     def is_liked(self, user: str) -> bool:
         return _has_ham(self.good, user)
 
-    def reporters(self) -> dict[str, SenderRecord]:
-        return {user: record for each in self.bad for user, record in each.items() if record.heard_spam}
+    def reporters(self) -> set[str]:
+        """Enough of them to tell whether there are LEAST_REPORTERS."""
+        return {user for each in self.bad for user in each.site.reporters}
 
 
 class History:
     """Of one message's sender."""
 
-    def __init__(self, sender: Sender, records: Records) -> None:
-        self._sender, self._records = sender, records
+    def __init__(self, sender: Sender, records: Mapping[int, Mapping[str, SenderRecord]]) -> None:
+        """`records` are by key, and by user."""
+        self._sender, self._records = sender, {key: SenderRecords.of(by_user) for key, by_user in records.items()}
         self._leanings_by_voice: dict[str | None, Leaning | None] = {}
         self._address, self._domain = (
             (_key("address", sender.address), _key("domain", sender.domain)) if records else (0, 0)
         )
         self.is_known = bool(records)
-        self.has_corrections = _has_corrections(records)  # without which no leaning is firm
+        self.has_corrections = any(each.site.has_corrections for each in self._records.values())
 
     def may_be_forged(self, user: str) -> bool:
         """Whether the proof failed, or is missing where this sender's good mail has always had one."""
@@ -135,7 +121,7 @@ class History:
         """By the most exact name of which anything is known."""
         if not self._records:
             return None
-        # It is the same for all users who have no record, and the site's part may look at every user's.
+        # It is the same for all users who have no record.
         voice = user if user == SHARED or any(user in each for each in self._records.values()) else None
         if voice not in self._leanings_by_voice:
             self._leanings_by_voice[voice] = self._leaning(user)
@@ -146,7 +132,7 @@ class History:
         if name is None or found is None:
             return None
         if name.kind == "discussion":  # anybody can post to it, and a spam there says nothing of the next post
-            is_new = sum(record.ham for each in name.good for record in each.values()) < _LEARNED_LIST
+            is_new = sum(each.site.ham for each in name.good) < _LEARNED_LIST
             return Leaning(Label.HAM) if found.label is Label.HAM and is_new and not name.reporters() else None
         return Leaning(Label.HAM) if found.label is Label.HAM and self._sender.proof is Proof.FAILED else found
 
@@ -186,10 +172,10 @@ class History:
             return Leaning(Label.HAM)
         if name.is_liked(SHARED):
             return None
-        if sum(bool(record.junked_at) for record in reporters.values()) >= LEAST_REPORTERS:
+        if len({user for each in name.bad for user in each.site.junkers}) >= LEAST_REPORTERS:
             return Leaning(Label.SPAM, name.kind == "address" or self._sender.is_newsletter)
-        is_agreed = len(reporters) >= LEAST_REPORTERS or reporters.get(SHARED, SenderRecord()).spam >= _LEAST_SPAM
-        return Leaning(Label.SPAM) if is_agreed else None
+        administrators = max(each.get(SHARED, _NO_RECORD).heard_spam for each in name.bad)
+        return Leaning(Label.SPAM) if len(reporters) >= LEAST_REPORTERS or administrators >= _LEAST_SPAM else None
 
     def _names(self, user: str) -> Iterator[_Name]:
         """The most exact first."""
@@ -204,21 +190,11 @@ class History:
             proven = [Proof.PROVEN]
             yield _Name("domain", self._under(self._domain, proven), self._under(self._domain, proven, kind))
 
-    def _under(
-        self, base: int, proofs: list[Proof], kinds: Sequence[bool] = _KINDS
-    ) -> list[Mapping[str, SenderRecord]]:
+    def _under(self, base: int, proofs: list[Proof], kinds: Sequence[bool] = _KINDS) -> list[SenderRecords]:
         keys = (base + _PROOFS[proof] + kind for proof in proofs for kind in kinds)
         return [self._records[key] for key in keys if key in self._records]
 
 
-def _has_corrections(records: Records) -> bool:
-    for by_user in records.values():
-        for record in by_user.values():
-            if record.junked_at or record.rescued_at:
-                return True
-    return False
-
-
-def _has_ham(records: list[Mapping[str, SenderRecord]], user: str) -> bool:
+def _has_ham(records: list[SenderRecords], user: str) -> bool:
     """Whether the user, or anybody whom the site hears, has taught ham."""
-    return any((user in each and each[user].ham) or any(it.heard_ham for it in each.values()) for each in records)
+    return any(each.site.has_heard_ham or each.get(user, _NO_RECORD).ham for each in records)

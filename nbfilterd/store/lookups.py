@@ -41,6 +41,7 @@ class LookupTable(Generic[K, V]):
     columns: tuple[str, ...] = ()
     sums: tuple[ColumnElement[Any], ...] = ()  # in place of columns, where a user has many rows for a key
     where: ColumnElement[bool] | None = None  # which of the rows
+    by_user: Callable[[dict[str, V]], dict[str, V]] = dict  # what holds a key's values
 
     def read(self, connection: Connection, keys: Iterable[K] | None = None) -> dict[K, dict[str, V]]:
         """For each key that has rows, the values by user. Keys may share a dict, so never change one."""
@@ -54,10 +55,10 @@ class LookupTable(Generic[K, V]):
         for row in (row for result in results for rows in result.partitions() for row in rows):
             key, rest = row[0], row[1:]
             if (one := alike.get(rest)) is None:
-                one = alike[rest] = {rest[0]: self.value(*rest[1:])}
+                one = alike[rest] = self.by_user({rest[0]: self.value(*rest[1:])})
             if (first := found.setdefault(key, one)) is not one:
                 if key not in crowded:
-                    crowded[key] = dict(first)
+                    crowded[key] = self.by_user(first)
                 crowded[key] |= one
         found.update(crowded)
         return found

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, selec
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Label, Origin
-from nbfilterd.senders.reputation import SenderRecord
+from nbfilterd.senders.records import SenderRecord, SenderRecords
 from nbfilterd.store.lessons import Lesson
 from nbfilterd.store.lookups import LookupTable
 from nbfilterd.store.queries import upsert
@@ -22,7 +22,7 @@ _SUMS: tuple[ColumnElement[Any], ...] = (
     *(func.count().filter(_IS[label], lesson_senders.c.is_heard) for label in Label),
     *(func.coalesce(func.max(lesson_senders.c.learned_at).filter(_IS[label]), 0.0) for label in Label),
 )
-REPUTATION = LookupTable[int, SenderRecord](lesson_senders, SenderRecord, sums=_SUMS)
+REPUTATION = LookupTable[int, SenderRecord](lesson_senders, SenderRecord, sums=_SUMS, by_user=SenderRecords)
 
 _OF_LESSONS = select(lesson_senders).where(lesson_senders.c.identity.in_(bindparam("identities", expanding=True)))
 _DELETE = delete(lesson_senders).where(*(column == bindparam(column.name) for column in lesson_senders.primary_key))

@@ -10,7 +10,8 @@ from nbfilterd.common.domain import SHARED, Label, Origin
 from nbfilterd.common.parallel import Mapper
 from nbfilterd.engine.judging.lookups import LoadedLookups
 from nbfilterd.mail.excerpt import Excerpt
-from nbfilterd.senders.reputation import SenderRecord, lesson_keys
+from nbfilterd.senders.records import SenderRecord
+from nbfilterd.senders.reputation import lesson_keys
 from nbfilterd.senders.sender import Sender, sender_of
 from nbfilterd.store import lessons, reputation
 from nbfilterd.store.reputation import REPUTATION, Row

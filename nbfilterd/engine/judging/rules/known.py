@@ -47,4 +47,4 @@ def _has_sent(facts: Facts, table: LookupTable[bytes, bool], texts: list[str]) -
     if not (found := facts.profile.lookups.find(table, sent.digests(texts))) or facts.may_be_forged():
         return False
     readers = facts.readers()  # where the mail is for nobody in particular, anybody's sent mail counts
-    return SHARED in readers or any(not readers.isdisjoint(writers) for writers in found.values())
+    return SHARED in readers or any(reader in writers for writers in found.values() for reader in readers)

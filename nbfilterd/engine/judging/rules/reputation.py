@@ -8,7 +8,7 @@ from nbfilterd.senders.reputation import Leaning
 
 def corrected(facts: Facts, verdict: Verdict) -> Ruling:
     """A rescue, or a move to Spam, settles the sender's next mail."""
-    leaning = _leaning(facts) if facts.history.has_corrections else None
+    leaning = _leaning(facts) if facts.history.has_corrections else None  # else none is firm
     if leaning is None or not leaning.is_firm:
         return None
     if leaning.label is Label.SPAM and not facts.sender.is_newsletter and (facts.sender.is_own or is_known(facts)):
