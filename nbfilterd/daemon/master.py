@@ -43,7 +43,7 @@ SUPERVISOR_STUCK_SECONDS = 30.0  # no mail waits for it, and its threads may kee
 STOP_SECONDS = 40.0
 
 _OBJECTS_PER_COLLECTION = 20_000  # mail makes few cycles, and looking for them every 700 objects costs 3%
-_FULL_LOAD = 0.8  # a worker stays for good, so a burst is not worth one
+_FULL_LOAD = 0.95  # below it a worker has room to spare, as its batches grow; and a new one stays for good
 _LATE_SECONDS = 2 * BEAT_SECONDS
 _RESTART_SECONDS = 0.5  # between two starts in one slot
 
