@@ -1,23 +1,20 @@
 """What every command is handed: the config and the engine, each made when it is first needed."""
 
-from __future__ import annotations
-
 import re
 import threading
 from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from nbfilterd.common.domain import SCORER_NAMES, SHARED, NbfilterdError
 from nbfilterd.common.log import printable
-
-if TYPE_CHECKING:
-    from nbfilterd.config import Config
-    from nbfilterd.engine.core import Engine
-    from nbfilterd.engine.scope import Scope
+lazy from nbfilterd.common.parallel import in_this_process, on_every_core
+lazy from nbfilterd.config import Config, load_config
+lazy from nbfilterd.engine.core import Engine
+lazy from nbfilterd.engine.scope import Scope, default_scope
+lazy from nbfilterd.engine.upkeep.rebuild import upgrade
 
 
 class App(ExitStack):
@@ -29,8 +26,6 @@ class App(ExitStack):
         self.holds_mail = False  # then it waits for no other process
 
     def load_config(self) -> Config:
-        from nbfilterd.config import load_config
-
         return load_config(self.config_path, self.db)
 
     @cached_property
@@ -39,17 +34,12 @@ class App(ExitStack):
 
     @cached_property
     def engine(self) -> Engine:
-        from nbfilterd.engine.core import Engine
-
         engine = Engine(self.config)
         engine.models.before_loading = partial(self._upgrade, engine)
         self.callback(_close, engine)
         return engine
 
     def _upgrade(self, engine: Engine) -> None:
-        from nbfilterd.common.parallel import in_this_process, on_every_core
-        from nbfilterd.engine.upkeep.rebuild import upgrade
-
         upgrade(engine, on_every_core if threading.active_count() == 1 else in_this_process, wait=not self.holds_mail)
 
     def user(self, name: str | None) -> str:
@@ -65,8 +55,6 @@ class App(ExitStack):
 
     def scope(self, name: str | None, shared: bool) -> Scope:
         """The lessons that `--user` or `--shared` names, or that are meant without either."""
-        from nbfilterd.engine.scope import Scope, default_scope
-
         if shared and name is not None:
             raise click.UsageError("give --user or --shared, not both")
         return Scope(self.user(name)) if shared or name is not None else default_scope(self.config)

@@ -7,6 +7,8 @@ import click
 from nbfilterd.admin.findings import Finding, Level
 from nbfilterd.cli.app import App
 from nbfilterd.common.log import printable
+lazy from nbfilterd.admin.doctor import examine
+lazy from nbfilterd.admin.servers import find_servers
 
 _COLOURS = {Level.OK: "green", Level.NOTE: "yellow", Level.FAULT: "red"}
 
@@ -36,9 +38,6 @@ def doctor(app: App, send: str | None, ready: bool, postfix: str | None, dovecot
     Exits 0 only if there is no fault. It moves and learns no mail, and sends none without --send. Run as root, it
     checks access for the service's account.
     """
-    from nbfilterd.admin.doctor import examine
-    from nbfilterd.admin.servers import find_servers
-
     if send is not None and (ready or not send):
         raise click.UsageError("--send needs an address, and does not go with --ready")
     levels: Counter[Level] = Counter()

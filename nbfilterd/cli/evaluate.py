@@ -20,6 +20,7 @@ from nbfilterd.evaluation import report
 from nbfilterd.evaluation.matrix import read_matrix
 from nbfilterd.evaluation.stream import LabelledMessage, in_arrival_order, read_index
 from nbfilterd.evaluation.study import StudyOptions, Trial, study_mail, study_matrices
+lazy from nbfilterd.evaluation.plot import draw
 
 _STDOUT = Path("-")
 _PLOT_FORMATS = (".png", ".svg", ".pdf", ".jpg")
@@ -182,8 +183,6 @@ def _write_outputs(trials: Sequence[Trial], scores: Path | None, plot: Path | No
         with _writing(scores), click.open_file(scores, "w") as file:
             file.writelines(f"{label} {each.rank!r} {each.verdict}\n" for label, each in trials[0].run)
     if plot:
-        from nbfilterd.evaluation.plot import draw
-
         with _writing(plot):
             draw(trials).savefig(plot)
 

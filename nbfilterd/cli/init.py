@@ -22,6 +22,8 @@ from nbfilterd.common.domain import SHARED, NbfilterdError
 from nbfilterd.common.log import printable
 from nbfilterd.config import Config, load_config
 from nbfilterd.config.load import SYSTEM_CONFIG
+lazy from nbfilterd.cli.train import train_from_folder
+lazy from nbfilterd.engine.reports.status import status
 
 
 @click.command()
@@ -113,9 +115,6 @@ def _needs_training(config: Config, survey: Survey) -> bool:
 
 
 def _train(app: App, spam: tuple[str, ...], ham: tuple[str, ...]) -> bool:
-    from nbfilterd.cli.train import train_from_folder
-    from nbfilterd.engine.reports.status import status
-
     click.get_current_context().invoke(train_from_folder, spam=spam, ham=ham)
     return status(app.engine, SHARED).is_trained
 

@@ -11,6 +11,7 @@ from nbfilterd.cli.app import App
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.common.log import printable
 from nbfilterd.sources import Item, Skip, Unreadable, list_bytes, list_path, spool
+lazy from nbfilterd.doors.imap.source import read_folder
 
 STDIN = "-"
 _IMAP = "imap:"
@@ -31,8 +32,6 @@ def _list(app: App, source: str) -> list[Item]:
         return list_bytes(STDIN, sys.stdin.buffer.read())
     if not source.startswith(_IMAP):
         return list_path(source)
-    from nbfilterd.doors.imap.source import read_folder
-
     account, _, folder = source.removeprefix(_IMAP).partition("/")
     if not folder:
         raise NbfilterdError(f"{source}: write imap:ACCOUNT/FOLDER")

@@ -12,6 +12,7 @@ from nbfilterd.doors.imap.once import SortingPass
 from nbfilterd.engine.placements.lease import LeaseLost
 from nbfilterd.mail.fields import decode_value
 from nbfilterd.mail.raw import header_values
+lazy from nbfilterd.doors.imap.oauth import REDIRECT_URL, SignIn
 
 _SUBJECT_WIDTH = 70
 
@@ -56,8 +57,6 @@ def sort(app: App, account: str, existing: bool, dry_run: bool) -> None:
 @click.pass_obj
 def authorize(app: App, account: str) -> None:
     """Sign an [[imap]] account in with OAuth2, in a browser on any machine, and save its refresh token."""
-    from nbfilterd.doors.imap.oauth import REDIRECT_URL, SignIn
-
     settings = app.config.account(account)
     if settings.oauth is None:
         raise NbfilterdError(f"IMAP account {settings.name} has no [imap.oauth] table")

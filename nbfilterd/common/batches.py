@@ -1,22 +1,17 @@
-"""`itertools.batched`, which Python 3.11 lacks, and its opposite."""
+"""Work in batches, and mix groups evenly."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
+from itertools import batched
 
 USUAL_SIZE = 500
 """Few enough for the keys of one query, and for one transaction."""
 
 
-def batches(items: Iterable[T], size: int = USUAL_SIZE) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
+def batches[T](items: Iterable[T], size: int = USUAL_SIZE) -> Iterator[list[T]]:
+    return map(list, batched(items, size, strict=False))
 
 
-def interleaved(groups: Iterable[Sequence[T]]) -> list[T]:
+def interleaved[T](groups: Iterable[Sequence[T]]) -> list[T]:
     """Each group in its own order, and in the same proportion all the way through."""
     placed = (((place + 0.5) / len(group), each) for group in groups for place, each in enumerate(group))
     return [each for _, each in sorted(placed, key=lambda pair: pair[0])]

@@ -27,7 +27,7 @@ class Label(StrEnum):
         return 1 if self is Label.SPAM else -1
 
     @property
-    def other(self) -> "Label":
+    def other(self) -> Label:
         return Label.HAM if self is Label.SPAM else Label.SPAM
 
 
@@ -108,7 +108,7 @@ class Role(StrEnum):
     IGNORED = "ignored"
 
     @property
-    def broad(self) -> "Role":
+    def broad(self) -> Role:
         """As a placement records it: to a move, the inbox and archives are ordinary folders, and Sent is ignored."""
         if self in (Role.INBOX, Role.ARCHIVE):
             return Role.ORDINARY

@@ -7,22 +7,22 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
+lazy import multiprocessing  # most commands never get here
+lazy from concurrent.futures import Future, ProcessPoolExecutor
 
 from nbfilterd.common.batches import batches
-
-T = TypeVar("T")
-R = TypeVar("R")
+lazy from nbfilterd.common.allocator import keep_freed_memory
 
 MAX_PROCESSES = 8
 _CHUNK = 32
 WORTH_FORKING = 130
 """Fewer items are done sooner than processes could be started for them."""
 
-Work = Callable[[list[T]], list[R]]
+type Work[T, R] = Callable[[list[T]], list[R]]
 """Gives a result for each of a few items. Doing one step for all before the next keeps its code in the caches."""
 
-Mapper = Callable[[Work[Any, Any], Iterable[Any]], Iterator[Any]]
+type Mapper = Callable[[Work[Any, Any], Iterable[Any]], Iterator[Any]]
 """`in_this_process`, or `on_every_core` where the process has no other threads and may fork."""
 
 _inherited: list[Work[Any, Any]] = []
@@ -30,26 +30,20 @@ _inherited: list[Work[Any, Any]] = []
 
 
 def cores() -> int:
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(available or 1, MAX_PROCESSES)
+    return min(os.process_cpu_count() or 1, MAX_PROCESSES)
 
 
-def in_this_process(work: Work[T, R], items: Iterable[T]) -> Iterator[R]:
+def in_this_process[T, R](work: Work[T, R], items: Iterable[T]) -> Iterator[R]:
     return chain.from_iterable(map(work, batches(items, _CHUNK)))
 
 
-def on_every_core(work: Work[T, R], items: Iterable[T], ahead: int = 1000) -> Iterator[R]:
+def on_every_core[T, R](work: Work[T, R], items: Iterable[T], ahead: int = 1000) -> Iterator[R]:
     """With at most about `ahead` results waiting. `work` may run in forked processes, and must not use the store."""
     items = iter(items)
     first = list(islice(items, WORTH_FORKING))
     if len(first) < WORTH_FORKING or cores() == 1:
         yield from in_this_process(work, chain(first, items))
         return
-    import multiprocessing  # most commands never get here
-    from concurrent.futures import Future, ProcessPoolExecutor
-
-    from nbfilterd.common.allocator import keep_freed_memory
-
     keep_freed_memory()
     pool = ProcessPoolExecutor(cores(), multiprocessing.get_context("fork"), _begin, (work,))
     try:
@@ -76,8 +70,6 @@ def _begin(work: Work[Any, Any]) -> None:
 
 
 def _exit_with_parent() -> None:
-    import multiprocessing
-
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

@@ -13,7 +13,7 @@ DOORS = ("milter", "lmtp", "smtp", "spamd", "web")
 class Column:
     """One number for each process."""
 
-    def __init__(self, usage: "Usage", slots: int) -> None:
+    def __init__(self, usage: Usage, slots: int) -> None:
         self._usage, self._cells = usage, memoryview(mmap.mmap(-1, 8 * slots)).cast("d")
 
     def __iter__(self) -> Iterator[float]:

@@ -11,6 +11,9 @@ from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.daemon.doors import doors_of
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.deliveries.moves import Opener
+lazy from nbfilterd.doors.imap import accounts_by_user
+lazy from nbfilterd.doors.imap import refiling as imap_door
+lazy from nbfilterd.doors.maildir import refiling as maildir_door
 
 
 class Mailboxes:
@@ -25,13 +28,11 @@ class Mailboxes:
         if self.config.scoring.observe or self.config.users.is_opted_out(user):
             return found
         if accounts := self._accounts.get(user):
-            from nbfilterd.doors.imap import refiling as imap
-
-            found += [partial(imap.opened, self._engine, each) for each in accounts]
+            found += [partial(imap_door.opened, self._engine, each) for each in accounts]
         if maildirs := self._maildirs_of(user):
-            from nbfilterd.doors.maildir import refiling as maildir
-
-            found += [partial(maildir.opened, each, self.config.folders, maildirs[each]) for each in sorted(maildirs)]
+            found += [
+                partial(maildir_door.opened, each, self.config.folders, maildirs[each]) for each in sorted(maildirs)
+            ]
         return found
 
     def _maildirs_of(self, user: str) -> dict[Path, MaildirPath]:
@@ -45,8 +46,6 @@ class Mailboxes:
     def _accounts(self) -> dict[str, list[ImapAccount]]:
         if not (self.config.imap or self.config.imap_master):
             return {}
-        from nbfilterd.doors.imap import accounts_by_user
-
         return accounts_by_user(self.config)
 
     @cached_property

@@ -78,7 +78,7 @@ class Refiler:
     def _work(self, user: str, mailboxes: list[moves.Opener], loop: asyncio.AbstractEventLoop) -> None:
         try:
             moves.carry_out(self._engine, user, mailboxes)
-        except (StoreUnavailable, LeaseLost):
+        except StoreUnavailable, LeaseLost:
             return
         finally:
             self._busy.discard(user)

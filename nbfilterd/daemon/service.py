@@ -4,7 +4,7 @@ import socket
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from prometheus_client import Counter as Metric
 
@@ -21,8 +21,7 @@ from nbfilterd.engine.judging.pipeline import Judged, Mail
 from nbfilterd.engine.judging.recipients import judged_as
 from nbfilterd.engine.learning.session import Taught
 from nbfilterd.mailbox.folders import with_folder
-
-T = TypeVar("T")
+lazy from nbfilterd.senders.verification import verify
 
 Calling = Callable[[Callable[[Engine, bytes], Any], bytes], Awaitable[Any]]
 
@@ -68,8 +67,6 @@ class DaemonService:
         if not users:
             return [None] * len(names)
         if self.config.senders.verify:
-            from nbfilterd.senders.verification import verify
-
             checks = await verify(raw, envelope, self.config.senders, has_own_received=door != "milter")
             envelope = envelope._replace(verified=checks)
         results = await self._judge.judge(Mail(raw, users, envelope), door in DEFERRING_DOORS)
@@ -87,10 +84,10 @@ class DaemonService:
     async def can_judge(self) -> bool:
         return isinstance((await self._judge.judge(Mail(PROBE), can_defer=False))[SHARED], Judged)
 
-    def write_later(self, writer: Callable[[Engine, list[T]], object], row: T) -> None:
+    def write_later[T](self, writer: Callable[[Engine, list[T]], object], row: T) -> None:
         self.journal.add(writer, row)
 
-    async def call(self, work: Callable[[Engine, bytes], T], raw: bytes) -> T:
+    async def call[T](self, work: Callable[[Engine, bytes], T], raw: bytes) -> T:
         answer: T = await self._calling(work, raw)
         return answer
 

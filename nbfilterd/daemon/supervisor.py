@@ -8,7 +8,6 @@ import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 from nbfilterd.common import metrics
 from nbfilterd.common.domain import StoreUnavailable
@@ -25,8 +24,7 @@ from nbfilterd.daemon.refiling import Refiler
 from nbfilterd.daemon.service import DaemonService
 from nbfilterd.daemon.worker import WorkerReport
 from nbfilterd.engine.core import Engine
-
-T = TypeVar("T")
+lazy from nbfilterd.doors.imap.connect import is_password  # a daemon without IMAP is spared its memory
 
 _GATHER_SECONDS = 1
 _LAST_REPORTS_SECONDS = FINISH_SECONDS + 3
@@ -44,11 +42,9 @@ class SupervisorService(DaemonService):
         self.workers: set[Channel] = set()
 
     def is_password(self, server: ImapServer, login: str, password: str) -> bool:
-        from nbfilterd.doors.imap.connect import is_password  # a daemon without IMAP is spared its memory
-
         return is_password(server, login, password)
 
-    async def run_job(self, work: Callable[[Engine], T]) -> T:
+    async def run_job[T](self, work: Callable[[Engine], T]) -> T:
         helper = await self._process.start_helper()
         try:
             answer: T = await helper.ask(partial(_do_job, self.config, work))
@@ -68,11 +64,11 @@ class SupervisorService(DaemonService):
         metrics.ERRORS.labels("worker").inc(self._replacements - before)
         return metrics.text()
 
-    async def _call_in_thread(self, work: Callable[[Engine, bytes], T], raw: bytes) -> T:
+    async def _call_in_thread[T](self, work: Callable[[Engine, bytes], T], raw: bytes) -> T:
         return await asyncio.to_thread(work, self.engine, raw)
 
 
-def _do_job(config: Config, work: Callable[[Engine], T], _: bytes) -> T:
+def _do_job[T](config: Config, work: Callable[[Engine], T], _: bytes) -> T:
     return work(Engine(config))
 
 
@@ -86,7 +82,7 @@ class Supervisor(ChildProcess):
     async def start(self) -> None:
         try:
             await upkeep.prepare_store(self._service)
-        except (StoreUnavailable, ProcessError):  # mail must flow all the same
+        except StoreUnavailable, ProcessError:  # mail must flow all the same
             self._prepare_store_later()
         finally:
             self._chores += map(self.begin, upkeep.chores(self._service, self._service.journal, self._service.refiler))

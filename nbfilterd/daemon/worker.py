@@ -7,7 +7,7 @@ import asyncio
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from nbfilterd.common import metrics
 from nbfilterd.common.domain import StoreUnavailable
@@ -21,8 +21,6 @@ from nbfilterd.daemon.processes.link import Channel
 from nbfilterd.daemon.processes.wire import ProcessError
 from nbfilterd.daemon.service import DaemonService
 from nbfilterd.engine.core import Engine
-
-T = TypeVar("T")
 
 _RETRY_SECONDS = 0.5
 _LAST_REPORT_SECONDS = 3
@@ -89,7 +87,7 @@ class Worker(ChildProcess):
                     with suppress(ProcessError):
                         await self._supervisor.ask(report)
 
-    async def _call_supervisor(self, work: Callable[[Engine, bytes], T], raw: bytes) -> T:
+    async def _call_supervisor[T](self, work: Callable[[Engine, bytes], T], raw: bytes) -> T:
         if not (self._supervisor and self._supervisor.is_open):
             raise StoreUnavailable("the supervisor is being replaced; try again")
         try:

@@ -148,7 +148,7 @@ async def accepting(
     loop, clients = asyncio.get_running_loop(), Clients(door, settings, service.usage.connections[door])
     listener = service.listener(door)
     is_unix = listener.family == socket.AF_UNIX  # then its file is not ours to remove
-    start = partial(loop.create_unix_server, cleanup_socket=False) if is_unix else loop.create_server  # type: ignore[call-arg]
+    start = partial(loop.create_unix_server, cleanup_socket=False) if is_unix else loop.create_server
     sweeper = loop.create_task(clients.drop_idle())
     try:
         with closing(await start(lambda: new_client(clients), sock=listener, backlog=BACKLOG)):

@@ -5,15 +5,13 @@ Entering it starts; leaving it stops taking mail and finishes the mail in hand.
 
 import socket
 from collections.abc import Callable, Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from nbfilterd.common.domain import Envelope, Judgement
 from nbfilterd.common.usage import Usage
 from nbfilterd.config import Config
 from nbfilterd.engine.core import Engine
 from nbfilterd.engine.deliveries.record import Copy
-
-T = TypeVar("T")
 
 
 class Service(Protocol):
@@ -45,11 +43,11 @@ class Service(Protocol):
     def record(self, copies: Iterable[Copy]) -> None:
         """Count them, and keep them for `trace` and the review page. Waits for nothing."""
 
-    def write_later(self, writer: Callable[[Engine, list[T]], object], row: T) -> None:
+    def write_later[T](self, writer: Callable[[Engine, list[T]], object], row: T) -> None:
         """Have the supervisor call `writer`, a module's function, with this row among others. Call it on the loop.
 
         It tries again while that raises StoreUnavailable. A crash may lose the last second's rows.
         """
 
-    async def call(self, work: Callable[[Engine, bytes], T], raw: bytes) -> T:
+    async def call[T](self, work: Callable[[Engine, bytes], T], raw: bytes) -> T:
         """Have the supervisor do `work` with a message, such as learn it. `work` is pickled. Raises NbfilterdError."""

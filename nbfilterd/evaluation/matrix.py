@@ -57,7 +57,7 @@ class Matrix(NamedTuple):
     tokens: list[str]
     documents: list[Document]
 
-    def in_columns_of(self, other: "Matrix") -> list[Document]:
+    def in_columns_of(self, other: Matrix) -> list[Document]:
         """Tokens are matched by name, and those that `other` does not list are left out."""
         if self.tokens == other.tokens:
             return self.documents
@@ -131,7 +131,7 @@ def _parse(lines: _Lines) -> tuple[list[str], list[Document]]:
 def _numbers(fields: list[str]) -> Values:
     try:
         return np.array(fields, np.int32).astype(np.int64)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         wrong = next(field for field in fields if not field.removeprefix("-").isdecimal() or len(field) > 9)
         raise ValueError(f"{_quoted(wrong)} is not a whole number of up to 9 digits") from None
 

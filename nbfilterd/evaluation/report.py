@@ -102,4 +102,4 @@ def _columns(rows: Sequence[Sequence[object]]) -> Iterator[str]:
     cells = [list(map(str, row)) for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     for name, *rest in cells:
-        yield "   ".join([name.ljust(first), *map(str.rjust, rest, widths)])
+        yield "   ".join([name.ljust(first), *map(str.rjust, rest, widths, strict=True)])

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from nbfilterd.common.batches import interleaved
 from nbfilterd.common.domain import Label, NbfilterdError
@@ -31,9 +31,6 @@ class LabelledMessage(NamedTuple):
 class Labelled(Protocol):
     @property
     def label(self) -> Label: ...
-
-
-L = TypeVar("L", bound=Labelled)
 
 
 def read_index(path: Path, complain: Callable[[Item, Unreadable], None] = lambda *_: None) -> list[LabelledMessage]:
@@ -90,7 +87,7 @@ def in_arrival_order(items: Mapping[Label, Sequence[Item]]) -> Arrivals:
     )
 
 
-def mixed(examples: Sequence[L]) -> list[L]:
+def mixed[L: Labelled](examples: Sequence[L]) -> list[L]:
     """Spam and ham each in their own order, and in the same proportion all the way through."""
     return interleaved([each for each in examples if each.label is label] for label in Label)
 
@@ -102,6 +99,6 @@ def _arrival_time(raw: bytes) -> int | None:
         try:
             if fields := parsedate_tz(stamp[:_MAX_DATE_BYTES].decode("latin-1")):
                 return mktime_tz(fields)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             continue
     return None

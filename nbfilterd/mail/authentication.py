@@ -17,8 +17,8 @@ MICROSOFT = "mx.microsoft.com"
 MAX_RESULTS = 40  # in one field
 
 _MICROSOFTS_DOMAINS = ("microsoft.com", "outlook.com", "office365.com")
-_CLAUSE = re.compile(rf'(?:[^;"]++|{QUOTED}|"|(?!))++')
-_PAIR = re.compile(rf'(?<![\w./-])([\w./-]++) ?= ?((?:[^\s"]++|{QUOTED}|(?!))*+)')
+_CLAUSE = re.compile(rf'(?:[^;"]++|{QUOTED}|")++')
+_PAIR = re.compile(rf'(?<![\w./-])([\w./-]++) ?= ?((?:[^\s"]++|{QUOTED})*+)')
 _WORD = re.compile(r"[a-z][a-z-]{1,19}")
 _IDENTITIES = {"dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom", "smtp.helo"), "dmarc": ("header.from",)}
 

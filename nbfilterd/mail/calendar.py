@@ -7,7 +7,7 @@ from nbfilterd.mail.charsets import decode
 
 _FOLD = re.compile(rb"\r?\n[ \t]")
 _SHOWN = re.compile(
-    rb'^(SUMMARY|DESCRIPTION|LOCATION|COMMENT|URL|ATTACH|CONFERENCE|X-ALT-DESC)((?:;(?:[^":\n]++|"[^"\n]*+"|(?!))*+)?):(.*)',
+    rb'^(SUMMARY|DESCRIPTION|LOCATION|COMMENT|URL|ATTACH|CONFERENCE|X-ALT-DESC)((?:;(?:[^":\n]++|"[^"\n]*+")*+)?):(.*)',
     re.IGNORECASE | re.MULTILINE,
 )
 _ESCAPE = re.compile(r"\\([nN,;\\])")

@@ -4,10 +4,9 @@ Lessons keep their Excerpt, so this is a stored format: add fields with defaults
 It does not depend on the text options, nor on how the message was saved or delivered.
 """
 
-import threading
+from compression import zstd
 from typing import Self
 
-import zstandard
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
@@ -16,15 +15,7 @@ from nbfilterd.mail.limits import MAX_TEXT
 from nbfilterd.mail.provenance import Provenance, from_decoded
 from nbfilterd.mail.visible import visible
 
-
-class _Codecs(threading.local):
-    """Making one costs more than using it, and each serves one thread."""
-
-    def __init__(self) -> None:
-        self.compressor, self.decompressor = zstandard.ZstdCompressor(level=1), zstandard.ZstdDecompressor()
-
-
-_CODECS = _Codecs()
+_COMPRESSOR = zstd.ZstdCompressor(level=1)  # thread-safe, and making one costs more than using it
 
 
 class Link(Struct, frozen=True, array_like=True):
@@ -54,7 +45,7 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     flaws: tuple[str, ...] = ()  # what was broken, disguised or past a limit
     whole_text: str = ""  # the text with all that is doubtful in its places, if anything is
     doubtful_links: tuple[Link, ...] = ()
-    original: "Excerpt | None" = None  # the message inside, if this one looks like another filter's wrapper
+    original: Excerpt | None = None  # the message inside, if this one looks like another filter's wrapper
     provenance: Provenance | None = None  # read it through `origin`
 
     @classmethod
@@ -66,12 +57,12 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     def unpack(cls, packed: bytes) -> Self:
         """The reverse of `pack`. Raises ValueError if the bytes are damaged."""
         try:
-            return msgpack.decode(_CODECS.decompressor.decompress(packed), type=cls)
-        except zstandard.ZstdError as fault:
+            return msgpack.decode(zstd.decompress(packed), type=cls)
+        except zstd.ZstdError as fault:
             raise ValueError(f"damaged excerpt: {fault}") from None
 
     def pack(self) -> bytes:
-        return _CODECS.compressor.compress(msgpack.encode(self))
+        return _COMPRESSOR.compress(msgpack.encode(self), _COMPRESSOR.FLUSH_FRAME)
 
     @property
     def origin(self) -> Provenance:

@@ -14,7 +14,7 @@ from nbfilterd.mail.visible import visible
 _WINDOW_BYTES = 1 << 20
 _NAME = rb"[!-9;-~]{1,100}+"
 _COLON = rb"[ \t]{0,9}+:(?!//)"
-_VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+|(?!))*+"
+_VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
 _FIELD = re.compile(rb"\n(%b)%b(%b)" % (_NAME, _COLON, _VALUE))
 _FIRST_FIELD = re.compile(rb"(>?From [^\n]*+\n)?(%b%b)?" % (_NAME, _COLON))
 _OTHER_LINE = re.compile(rb"\n(?![ \t]|%b%b)" % (_NAME, _COLON))
@@ -23,9 +23,7 @@ _STRAY_LINE = re.compile(rb"[^\r\n][^\n]*+\n(?=%b%b)" % (_NAME, _COLON))
 _BLANK_LINE = re.compile(rb"\r?\n")
 _LAST_LINE = re.compile(rb"\n\r?\n")
 _ENCODED_WORD = re.compile(rb"=\?([\w.:-]{1,40})(?:\*[\w-]{1,20})?\?([bBqQ])\?([^?]*+)\?=(?:\s+(?==\?))?")
-_PARAMETER = re.compile(
-    rb'[;\s]([\w-]{1,40})(?:\*(\d{1,3}))?(\*)?\s{0,9}=\s*+(?:"((?:[^"\\]|\\.|(?!))*+)"?|([^;\s]*+))'
-)
+_PARAMETER = re.compile(rb'[;\s]([\w-]{1,40})(?:\*(\d{1,3}))?(\*)?\s{0,9}=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*+))')
 
 
 def split_fields(block: bytes) -> list[tuple[bytes, bytes]]:

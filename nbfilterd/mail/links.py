@@ -2,22 +2,20 @@
 
 import re
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
 from unicodedata import normalize
 from urllib.parse import unquote
+
+lazy from publicsuffixlist import PublicSuffixList
 
 from nbfilterd.mail.excerpt import Link
 from nbfilterd.mail.limits import MAX_REDIRECTS, MAX_URL, MAX_WRAPPED_URL
 from nbfilterd.mail.redirects import WRAPPERS, next_target
 
-if TYPE_CHECKING:
-    from publicsuffixlist import PublicSuffixList
-
 _REST = r"""[^\s<>"'()\[\]]*[\w/]"""
 # One pattern for each start, as a search for fixed text is many times faster than one for a choice.
 _IN_TEXT = [re.compile(start + _REST) for start in ("https?://", "HTTPS?://", r"www\.(?<![\w/.]....)")]
 _HOST = re.compile(
-    r"(?:(?:https?|ftp|mailto):[/\\]*+|//|(?=www\.))(?:[^/\\?#@]*+@|(?!))*+(\[[0-9a-f:.]+\]|[^/\\?#:\s]*+)",
+    r"(?:(?:https?|ftp|mailto):[/\\]*+|//|(?=www\.))(?:[^/\\?#@]*+@)*+(\[[0-9a-f:.]+\]|[^/\\?#:\s]*+)",
     re.IGNORECASE,
 )
 _SHOWN_HOST = re.compile(r"(?:https?://)?((?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24})(?:[/:?]\S*)?", re.IGNORECASE)
@@ -64,7 +62,5 @@ def registered_domain(host: str) -> str:
 
 
 @cache
-def _suffixes() -> "PublicSuffixList":
-    from publicsuffixlist import PublicSuffixList
-
+def _suffixes() -> PublicSuffixList:
     return PublicSuffixList(accept_encoded_idn=False)  # encoding every rule would triple the time to load

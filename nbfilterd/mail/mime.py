@@ -15,7 +15,7 @@ from nbfilterd.mail.fields import header_end, only_fields, parameters
 from nbfilterd.mail.raw import MAX_HEADER_BYTES
 
 _CONTENT_FIELD = re.compile(
-    rb"\ncontent-(type|transfer-encoding|disposition)[ \t]{0,9}:([^\n]*+(?:\n[ \t][^\n]*+|(?!))*+)", re.IGNORECASE
+    rb"\ncontent-(type|transfer-encoding|disposition)[ \t]{0,9}:([^\n]*+(?:\n[ \t][^\n]*+)*+)", re.IGNORECASE
 )
 _TYPE = re.compile(rb"\s*+([\w.+-]{1,40}/[\w.+-]{1,80})")
 _CONTENT_NAMES = ("content-type", "content-transfer-encoding", "content-disposition")
@@ -41,13 +41,13 @@ class Entity:
     is_attachment: bool = False
     is_original: bool = False  # marked as what another filter has wrapped
     is_salvaged: bool = False  # found past a limit, so its place in the tree is unknown
-    children: list["Entity"] = field(default_factory=list)
+    children: list[Entity] = field(default_factory=list)
 
     @property
     def is_message(self) -> bool:
         return self.type in _MESSAGE_TYPES
 
-    def walk(self) -> Iterator["Entity"]:
+    def walk(self) -> Iterator[Entity]:
         yield self
         for child in self.children:
             yield from child.walk()

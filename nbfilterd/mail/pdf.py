@@ -15,7 +15,7 @@ from itertools import islice, pairwise
 from nbfilterd.mail import limits
 
 # One that is left open ends where the search for its end did, or each "(" in it would start that search again.
-_STRING = rb"\((?:[^()\\]++|\\.|\([^()]*+\)|(?!))*+\)?|<[0-9a-fA-F\s]*+>"
+_STRING = rb"\((?:[^()\\]++|\\.|\([^()]*+\))*+\)?|<[0-9a-fA-F\s]*+>"
 _OBJECT = re.compile(rb"obj(?<=[0-9]\sobj)")
 _OBJECT_NUMBER = re.compile(rb"(\d{1,9})\s+\d{1,5}\s\Z")
 _STREAM = re.compile(rb"stream\r?\n")
@@ -109,7 +109,7 @@ class _Document:
                     self._room -= 10 * len(data)  # it is slow
                 else:
                     data = _from_hex(data)
-            except (zlib.error, ValueError):
+            except zlib.error, ValueError:
                 return b""
         data = data[: max(self._room, 0)]
         self._room -= len(data)

@@ -6,7 +6,7 @@ from functools import cache
 MAX_HEADER_BYTES = 256 * 1024
 """Header fields are looked for in this much of a message."""
 
-FIELD_VALUE = rb"[ \t]*:(.*+(?:\n[ \t].*+|(?!))*+)"
+FIELD_VALUE = rb"[ \t]*:(.*+(?:\n[ \t].*+)*+)"
 """A pattern for what follows a field's name, folded lines included. Possessive, or each line costs memory."""
 
 _WRAPPING = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n)?")

@@ -28,7 +28,7 @@ def read_excerpts(raws: Iterable[bytes]) -> list[Excerpt]:
     trees = list(map(Tree, map(unwrap, raws)))
     headers = list(map(_headers, trees))
     bodies = list(map(read_body, trees))
-    return list(map(_excerpt, trees, headers, bodies))
+    return list(map(_excerpt, trees, headers, bodies, strict=True))
 
 
 def _headers(tree: Tree) -> tuple[tuple[str, str], ...]:

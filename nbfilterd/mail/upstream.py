@@ -27,7 +27,7 @@ _BOGOSITY = {
     b"no": Verdict.HAM,
 }
 _RSPAMD_SYMBOL = re.compile(r"; ?([A-Z][A-Z0-9_]{1,59})\(")
-_TESTS = re.compile(r"\btests=\[?((?:[\w=.-]*+, ?|(?!))*+[\w=.-]*+)")
+_TESTS = re.compile(r"\btests=\[?((?:[\w=.-]*+, ?)*+[\w=.-]*+)")
 
 
 class Opinion(NamedTuple):

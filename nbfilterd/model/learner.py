@@ -42,7 +42,11 @@ class Learner:
         """What the lessons so far add to the model."""
         keys = np.flatnonzero(self._is_touched).astype(np.uint32)
         before = sum(model.weights_of(keys).astype(np.int64) for model in self._layers.models)
-        return self._counted().total()._replace(weights=Tally.without_zeros(keys, self.trainer.weights[keys] - before))
+        return (
+            self._counted()
+            .total()
+            ._replace(weights=Tally.without_zeros(keys, self.trainer.weights[keys].astype(np.int64) - before))
+        )
 
     def preview(self) -> Layers:
         """A shared model with the lessons so far. Good until the next one, which changes its weights in place."""

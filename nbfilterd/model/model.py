@@ -90,7 +90,7 @@ class Model:
     spam_clues: int = 0
     ham_clues: int = 0
 
-    def plus(self, change: Change) -> "Model":
+    def plus(self, change: Change) -> Model:
         dense = self.dense
         if dense is not None and change.weights.size:
             dense = dense.copy()
@@ -106,7 +106,7 @@ class Model:
             self.ham_clues + change.ham_clues,
         )
 
-    def under(self, counts: "Model", dense: DenseWeights) -> "Model":
+    def under(self, counts: Model, dense: DenseWeights) -> Model:
         """Only to score by: with more counts laid over its own, and other weights. Copies nothing."""
         clues, words = (
             TieredTally(self.clues.tiers + counts.clues.tiers),

@@ -70,7 +70,7 @@ class Tally(NamedTuple):
         values: Values = self.values.take(at, mode="clip") * (self.keys.take(at, mode="clip") == keys)
         return values
 
-    def equals(self, other: "Tally") -> bool:
+    def equals(self, other: Tally) -> bool:
         return np.array_equal(self.keys, other.keys) and np.array_equal(self.values, other.values)
 
 
@@ -119,7 +119,7 @@ class TieredTally(NamedTuple):
 
     tiers: tuple[Tier, ...] = ()
 
-    def plus(self, change: Tally) -> "TieredTally":
+    def plus(self, change: Tally) -> TieredTally:
         if not change.size:
             return self
         tiers = list(self.tiers)

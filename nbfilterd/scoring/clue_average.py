@@ -50,8 +50,8 @@ class _Term(Struct, frozen=True):
 
 def averages(clues: Clues, layers: Layers) -> list[float]:
     """One for each message."""
-    once, again = _terms(clues, layers)
-    return list(map(add, map(mul, once.totals, once.gains), map(mul, again.totals, again.gains)))
+    once, again = (map(mul, term.totals, term.gains, strict=True) for term in _terms(clues, layers))
+    return list(map(add, once, again, strict=True))
 
 
 def parts(clues: Clues, layers: Layers) -> Floats:
@@ -73,7 +73,7 @@ def _terms(clues: Clues, layers: Layers) -> list[_Term]:
 
 def _levelled(by_clue: Floats, clues: Clues, levelling: _Levelling) -> _Term:
     totals = clues.spans.sums(by_clue)
-    return _Term(by_clue, totals, list(map(levelling.gain, totals, clues.lengths)))
+    return _Term(by_clue, totals, list(map(levelling.gain, totals, clues.lengths, strict=True)))
 
 
 def _odds(clues: Clues, layers: Layers) -> tuple[Floats, Floats]:

@@ -37,7 +37,9 @@ def look_up(messages: Sequence[Keys], layers: Layers, settings: Scoring) -> Clue
         counts = counts + layers.own.clues.take(keys)
     kept = counts.nonzero()[0]
     spans = Spans(lengths).only(kept)
-    unseen = list(map(sub, lengths, spans.sizes)) if settings.min_token_lessons == 1 else [0] * len(lengths)
+    unseen = (
+        list(map(sub, lengths, spans.sizes, strict=True)) if settings.min_token_lessons == 1 else [0] * len(lengths)
+    )
     if settings.min_token_lessons > 1 or settings.max_token_share < 1:
         kept = kept[is_middling(spam_and_ham(counts.take(kept)).sum(axis=1), lessons, settings)]
         spans = Spans(lengths).only(kept)

@@ -20,7 +20,7 @@ class Spans:
     def only(self, places: NDArray[np.intp]) -> Self:
         """Once only the items at these places are kept."""
         bounds = places.searchsorted(self._bounds).tolist()
-        return type(self)(list(map(sub, bounds[1:], bounds)))
+        return type(self)(list(map(sub, bounds[1:], bounds, strict=False)))
 
     def slices(self) -> list[slice]:
         return [slice(*ends) for ends in pairwise(self._bounds)]

@@ -38,7 +38,7 @@ class SenderRecords(dict[str, SenderRecord]):
     _site: SiteRecord
 
     @classmethod
-    def of(cls, by_user: Mapping[str, SenderRecord]) -> "SenderRecords":
+    def of(cls, by_user: Mapping[str, SenderRecord]) -> SenderRecords:
         return by_user if isinstance(by_user, cls) else cls(by_user)
 
     @property

@@ -3,23 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from nbfilterd.common.domain import Label
 from nbfilterd.common.parallel import Work, on_every_core
 from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.sources import Item, Skip, Unreadable
 
-R = TypeVar("R")
-
 _BYTES_AT_ONCE = 4 << 20
 
 
-def read_all(items: Iterable[Item], work: Work[bytes, R]) -> Iterator[R | Unreadable]:
+def read_all[R](items: Iterable[Item], work: Work[bytes, R]) -> Iterator[R | Unreadable]:
     return on_every_core(partial(_read_some, Item.read, work), items)
 
 
-class Surveyed(NamedTuple, Generic[R]):
+class Surveyed[R](NamedTuple):
     label: Label
     item: Item
     identity: bytes
@@ -27,7 +25,7 @@ class Surveyed(NamedTuple, Generic[R]):
     has_both_labels: bool
 
 
-def survey(
+def survey[R](
     items: Mapping[Label, Sequence[Item]], glance: Callable[[bytes], R]
 ) -> tuple[list[Surveyed[R]], list[tuple[Item, Unreadable]]]:
     """The messages, each with what `glance` makes of it, and the items that hold none or are marked deleted."""
@@ -47,7 +45,7 @@ def _unless_deleted(item: Item) -> bytes:
     return raw
 
 
-def _read_some(read: Callable[[Item], bytes], work: Work[bytes, R], items: list[Item]) -> list[R | Unreadable]:
+def _read_some[R](read: Callable[[Item], bytes], work: Work[bytes, R], items: list[Item]) -> list[R | Unreadable]:
     faults: dict[int, Unreadable] = {}
     results: list[R] = []
     raws: list[bytes] = []

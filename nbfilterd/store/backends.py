@@ -94,7 +94,7 @@ def open_backend(db: str | None) -> Backend:
         return SQLite(user_path(db) if db else state_folder() / "store.db")
     try:
         url = make_url(db)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise NbfilterdError("the store's URL is malformed; write postgresql://USER@HOST/DATABASE") from None
     if url.get_backend_name() in ("postgresql", "postgres"):
         return PostgreSQL(url)

@@ -41,7 +41,7 @@ class Clock(msgspec.Struct, frozen=True):
                 moment -= min(end, now) - start
         return max(moment, 0)
 
-    def ahead_to(self, now: float) -> "Clock":
+    def ahead_to(self, now: float) -> Clock:
         gaps = self.gaps
         if now > self.latest + LEAP_SECONDS:
             gaps = (*gaps, (self.latest, now))

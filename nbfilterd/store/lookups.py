@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from msgspec import msgpack
 from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, delete, func, select
@@ -18,9 +18,6 @@ from nbfilterd.store import changes, schema
 from nbfilterd.store.changes import START, Position
 from nbfilterd.store.queries import insert_into
 from nbfilterd.store.schema import lookup_changes, metadata
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 MAX_LOG_ROWS = 1000
 """A process that falls further behind reads every table again."""
@@ -33,7 +30,7 @@ _ROWS_FROM = select(lookup_changes).where(lookup_changes.c.number >= bindparam("
 
 
 @dataclass(frozen=True, eq=False)
-class LookupTable(Generic[K, V]):
+class LookupTable[K, V]:
     """A table's first column is its key. Each user, and the site as SHARED, may have one row for a key."""
 
     table: Table

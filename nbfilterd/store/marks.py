@@ -2,7 +2,6 @@
 
 import time
 from enum import StrEnum
-from typing import TypeVar
 
 from msgspec import MsgspecError, Struct, msgpack, structs
 from sqlalchemy import Connection, select
@@ -10,8 +9,6 @@ from sqlalchemy import Connection, select
 from nbfilterd.common import log
 from nbfilterd.store.queries import upsert
 from nbfilterd.store.schema import leases, marks
-
-T = TypeVar("T")
 
 _STATE = "imap state "
 
@@ -35,12 +32,12 @@ class AccountState(Struct, frozen=True):
     cause: str = ""
 
 
-def load(connection: Connection, user: str, name: str, kind: type[T]) -> T | None:
+def load[T](connection: Connection, user: str, name: str, kind: type[T]) -> T | None:
     value = connection.execute(select(marks.c.value).where(marks.c.name == name, marks.c.user == user)).scalar()
     return None if value is None else _decoded(value, kind)
 
 
-def _decoded(value: bytes, kind: type[T]) -> T | None:
+def _decoded[T](value: bytes, kind: type[T]) -> T | None:
     """A damaged mark counts as none: its watcher then begins again, as on its first day."""
     try:
         return msgpack.decode(value, type=kind)

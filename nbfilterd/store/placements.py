@@ -35,11 +35,11 @@ class Keywords(IntFlag):
     BARE_NOT_JUNK = 8
 
     @property
-    def as_standard(self) -> "Keywords":
+    def as_standard(self) -> Keywords:
         """With each bare keyword taken for the one with a $."""
         return Keywords((self | self >> 2) & (Keywords.JUNK | Keywords.NOT_JUNK))
 
-    def gained_since(self, before: "Keywords") -> "Keywords":
+    def gained_since(self, before: Keywords) -> Keywords:
         """A bare keyword adds nothing to the one with a $."""
         return Keywords(self & ~(before | before << 2))
 

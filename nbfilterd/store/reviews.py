@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, and_, case, exists, func, or_, select
 
@@ -11,8 +11,6 @@ from nbfilterd.common.searching import search_words
 from nbfilterd.store.queries import rows_of_keys, upsert
 from nbfilterd.store.schema import deliveries, lessons, reviews, stays
 from nbfilterd.store.stays import Mover
-
-Query = TypeVar("Query", bound="Select[*tuple[Any, ...]]")
 
 SECRET = "sign-in secret"
 """The name of the setting that holds it."""
@@ -116,7 +114,7 @@ def histogram(connection: Connection, user: str, bins: int) -> list[Counter[Verd
     return counts
 
 
-def _within(query: Query, scope: Scope) -> Query:
+def _within[Query: "Select[*tuple[Any, ...]]"](query: Query, scope: Scope) -> Query:
     if scope.user != SHARED:
         query = query.where(reviews.c.user == scope.user)
     if scope.verdict:

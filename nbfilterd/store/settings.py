@@ -5,7 +5,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from nbfilterd.store.queries import insert_into, upsert
 from nbfilterd.store.schema import settings
-from nbfilterd.tokens.spec import VERSION, TokenizerSpec
+from nbfilterd.tokens.spec import TokenizerSpec
 
 CLOCK = "clock"
 TOKENIZER = "tokenizer"
@@ -27,6 +27,7 @@ def put_if_absent(connection: Connection, name: str, value: str) -> None:
 
 
 def tokenizer_spec(value: str) -> TokenizerSpec | None:
-    """None if it is another release's. Raises MsgspecError if it is nobody's."""
-    is_ours = msgspec.json.decode(value, type=dict).get("version") == VERSION
+    """None if it is another release's, ours or Python's. Raises MsgspecError if it is nobody's."""
+    fields, ours = msgspec.json.decode(value, type=dict), TokenizerSpec()
+    is_ours = (fields.get("version"), fields.get("unicode_version")) == (ours.version, ours.unicode_version)
     return msgspec.json.decode(value, type=TokenizerSpec) if is_ours else None

@@ -80,7 +80,7 @@ class Snapshots:
     def open(self, user: str) -> Snapshot | None:
         try:
             return Snapshot(self._path(user))
-        except (OSError, ValueError, struct.error):
+        except OSError, ValueError, struct.error:
             return None
 
     def save(

@@ -42,7 +42,7 @@ class Cut(Struct, frozen=True):
 
     @property
     def sizes(self) -> list[int]:
-        return list(map(sub, self.bounds[1:], self.bounds))
+        return list(map(sub, self.bounds[1:], self.bounds, strict=False))
 
     def sections(self, counts: Iterable[int]) -> Iterator[Sections]:
         """Of messages with so many texts: each header, the links, the subject's words, the subject and the body."""

@@ -40,7 +40,7 @@ def tokens_of(messages: Sequence[TokenGroups]) -> list[Tokens]:
     for number, message in enumerate(messages):
         edges = bounds[first : first + len(message.features) + 1]
         first += len(message.features)
-        sizes = list(map(sub, edges[1:], edges))
+        sizes = list(map(sub, edges[1:], edges, strict=False))
         values = np.array(_values(message, sizes), np.float32).repeat(sizes)
         own_clues = keys[bounds[number] : bounds[number + 1]]
         found.append(Tokens(own_clues, message.words, keys[edges[0] : edges[-1]], values))

@@ -5,12 +5,15 @@ import threading
 from functools import cache
 from typing import Any
 
+lazy import Stemmer
+lazy from kiwipiepy import Kiwi
+
 from nbfilterd.tokens.spec import TokenizerSpec
 from nbfilterd.tokens.splitting import WORD, spaced
 
 _PLACEHOLDER = re.compile(
     r"(?P<HTTPADDR>\b(?:https?://|www\.)\S+)|(?P<EMAILADDR>(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)*)"
-    r"|(?P<DOLLAR>\$+)|(?P<NUMBER>(?<!\w)\d++(?:[.,]\d++|(?!))*+(?!\w))",
+    r"|(?P<DOLLAR>\$+)|(?P<NUMBER>(?<!\w)\d++(?:[.,]\d++)*+(?!\w))",
     re.IGNORECASE,
 )
 _KOREAN = re.compile("([\uac00-\ud7a3]+(?: [\uac00-\ud7a3]+)*)")
@@ -44,8 +47,6 @@ class TextOptions:
 
     def _stemmer(self) -> Any:
         if not hasattr(self._per_thread, "stemmer"):
-            import Stemmer
-
             self._per_thread.stemmer = Stemmer.Stemmer(self._spec.stemmer)
         return self._per_thread.stemmer
 
@@ -61,6 +62,4 @@ def _nouns(korean: str) -> str:
 
 @cache
 def _analyser() -> Any:
-    from kiwipiepy import Kiwi
-
     return Kiwi(num_workers=1, load_typo_dict=False, load_multi_dict=False)  # it would take every core

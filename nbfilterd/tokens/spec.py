@@ -2,8 +2,10 @@
 
 from importlib.util import find_spec
 from typing import Self
+from unicodedata import unidata_version
 
 from msgspec import Struct
+lazy import Stemmer
 
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config.text import Text
@@ -16,6 +18,7 @@ VERSION = 2
 
 class TokenizerSpec(Struct, frozen=True):
     version: int = VERSION
+    unicode_version: str = unidata_version  # Python's: it says what a letter is, and each release knows more
     authentication_hosts: tuple[str, ...] = ()
     upstream_filter: str | None = None
     fold_case: bool = True
@@ -48,9 +51,6 @@ class TokenizerSpec(Struct, frozen=True):
 
 
 def _known_stemmer(name: str) -> str:
-    if name:
-        import Stemmer
-
-        if name not in Stemmer.algorithms():
-            raise NbfilterdError(f"text.stemmer: no stemmer {name!r}; choose from {', '.join(Stemmer.algorithms())}")
+    if name and name not in Stemmer.algorithms():
+        raise NbfilterdError(f"text.stemmer: no stemmer {name!r}; choose from {', '.join(Stemmer.algorithms())}")
     return name

@@ -45,4 +45,4 @@ def _set_apart(character: str) -> str:
 
 def _character_pairs(found: re.Match[str]) -> str:
     run = found[0]
-    return f" {' '.join(map(str.__add__, run, run[1:])) or run} "
+    return f" {' '.join(map(str.__add__, run, run[1:], strict=False)) or run} "

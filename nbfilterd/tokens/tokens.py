@@ -19,7 +19,7 @@ class Tokens(Struct, frozen=True):
     features: Keys  # the SVM's indexes, below FEATURE_SPACE; two groups may share one
     values: NDArray[np.float32]  # of the features
 
-    def __reduce__(self) -> tuple[Callable[..., "Tokens"], tuple[bytes, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., Tokens], tuple[bytes, ...]]:
         """Bulk work sends them between processes, and numpy's own pickling costs a tenth of a lesson."""
         return _of_bytes, (self.clues.tobytes(), self.words.tobytes(), self.features.tobytes(), self.values.tobytes())
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+lazy import stopwordsiso
+
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.common.textfile import read_text
 from nbfilterd.mail.visible import visible
@@ -18,8 +20,6 @@ _SEPARATOR = re.compile(r"[,;:=|\t]")
 def library_stop_words(languages: Sequence[str]) -> set[str]:
     if not languages:
         return set()
-    import stopwordsiso
-
     for language in languages:
         if not stopwordsiso.has_lang(language):
             known = ", ".join(sorted(stopwordsiso.langs()))

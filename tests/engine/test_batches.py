@@ -33,7 +33,7 @@ def test_excerpts_and_tokens_are_those_of_each_message_alone():
     excerpts = read_excerpts(MESSAGES)
     assert excerpts == list(map(read_excerpt, MESSAGES))
     for together, raw in zip(Tokenizer(TokenizerSpec()).tokenize_all(excerpts), MESSAGES, strict=True):
-        assert all(map(np.array_equal, astuple(together), astuple(tokens(raw))))
+        assert all(map(np.array_equal, astuple(together), astuple(tokens(raw)), strict=True))
 
 
 def test_a_text_that_grows_past_the_limit_crowds_out_no_header():

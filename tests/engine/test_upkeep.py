@@ -1,4 +1,5 @@
 import time
+import unicodedata
 
 import pytest
 from msgspec.structs import replace
@@ -149,3 +150,14 @@ def test_check_finds_a_model_that_is_not_its_lessons_and_rebuild_mends_it(any_si
     assert "the shared model" in any_site.run("db", "check", expect=1).stderr
     any_site.run("db", "rebuild")
     any_site.run("db", "check")
+
+
+def test_a_store_from_a_python_with_another_unicode_is_rebuilt(site):
+    """A sign that was not yet assigned parted words, and is now a token: the old counts could never be taken out."""
+    engine = site.train().engine()
+    with engine.store.writing() as connection:
+        ours = settings.get(connection, settings.TOKENIZER)
+        settings.put(connection, settings.TOKENIZER, ours.replace(unicodedata.unidata_version, "14.0.0"))
+    assert is_outdated(engine)
+    assert site.classify(mail.spam())["verdict"] == "spam"
+    assert not is_outdated(engine)

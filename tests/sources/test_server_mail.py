@@ -4,10 +4,10 @@ import bz2
 import gzip
 import lzma
 import smtplib
+from compression import zstd
 from contextlib import closing
 
 import pytest
-import zstandard
 
 from nbfilterd.common.domain import Role, Verdict
 from nbfilterd.config.mailboxes import Folders
@@ -23,7 +23,7 @@ from tests.support.maildir_box import Box
 from tests.support.moving import refile
 from tests.support.servers import wait_until
 
-PACKERS = {"gz": gzip.compress, "bz2": bz2.compress, "zstd": zstandard.compress, "xz": lzma.compress}
+PACKERS = {"gz": gzip.compress, "bz2": bz2.compress, "zstd": zstd.compress, "xz": lzma.compress}
 
 
 def storing(packing, inbox=""):

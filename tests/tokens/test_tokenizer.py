@@ -87,7 +87,7 @@ def test_dates_are_no_tokens():
         dated("Mon, 3 Mar 2025 10:00:00 +0000 (UTC)", 1740996000),
         dated("9 Nov 2002 23:59 -0800", 1036915140),
     )
-    assert all(map(np.array_equal, astuple(first), astuple(second)))
+    assert all(map(np.array_equal, astuple(first), astuple(second), strict=True))
 
 
 def test_long_provider_headers_crowd_out_nothing():

@@ -14,15 +14,15 @@ class Block:
     kind: str = ""
     name: str = ""
     settings: dict[str, str] = field(default_factory=dict)
-    blocks: list["Block"] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
 
     def __getitem__(self, key: str) -> str:
         return self.settings.get(key, "")
 
-    def each(self, kind: str, name: str | None = None) -> Iterator["Block"]:
+    def each(self, kind: str, name: str | None = None) -> Iterator[Block]:
         return (block for block in self.blocks if block.kind == kind and name in (None, block.name))
 
-    def merged(self, kind: str, name: str | None = None) -> "Block":
+    def merged(self, kind: str, name: str | None = None) -> Block:
         """All such blocks as one, which is empty if there are none."""
         found = list(self.each(kind, name))
         settings = {key: value for block in found for key, value in block.settings.items()}

@@ -19,6 +19,7 @@ from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.faults import HungUp, Setbacks, Throttled, is_throttling
 from nbfilterd.doors.imap.secrets import LoginRefused, check_files, password_of
 from nbfilterd.doors.imap.session import SLOW_COMMAND_SECONDS
+lazy from nbfilterd.doors.imap.oauth import access_token, discard_access_token
 
 LINK_FAULTS = (OSError, imaplib.IMAP4.error)
 MAX_COMMAND_PAUSE_SECONDS = 20
@@ -35,8 +36,6 @@ def connected(
     account: ImapAccount, setbacks: Setbacks | None = None, patience: float = SLOW_COMMAND_SECONDS
 ) -> Iterator[ImapClient]:
     """`patience` is how many seconds the server may stay silent."""
-    if account.oauth:
-        from nbfilterd.doors.imap.oauth import access_token
     secret = access_token(account.oauth) if account.oauth else password_of(account)
     with _slot(account), _linked(account, setbacks or Setbacks(), patience) as client:
         with client.being_patient():
@@ -186,8 +185,6 @@ def _log_in(client: ImapClient, account: ImapAccount, secret: str) -> None:
         if _is_temporary(fault):
             raise (Throttled if is_throttling(answer) else ConnectionError)(answer) from None
         if account.oauth:
-            from nbfilterd.doors.imap.oauth import discard_access_token
-
             discard_access_token(account.oauth)
         raise LoginRefused(f"{account.host} refused the login of {username}: {answer}") from None
 

@@ -55,7 +55,7 @@ def _run(command: str | tuple[str, ...]) -> str:
         raise NbfilterdError(f"password_command cannot run {words[0]}: {fault.strerror}") from None
     except subprocess.TimeoutExpired:
         raise NbfilterdError(f"password_command did not end within {COMMAND_SECONDS} s") from None
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise NbfilterdError("password_command is badly quoted, or printed something other than UTF-8") from None
     if done.returncode:
         raise NbfilterdError(f"password_command failed: {words[0]} exited with {done.returncode}")

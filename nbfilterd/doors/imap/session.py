@@ -11,13 +11,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 from imapclient import IMAPClient
 
 from nbfilterd.doors.imap.faults import Refused, Setbacks, Throttled, is_throttling, refusals
-
-T = TypeVar("T")
 
 SLOW_COMMAND_SECONDS = 30
 """For logins, which servers delay on purpose, and for copies, which must not be repeated while they still run."""
@@ -67,7 +65,7 @@ class ImapSession(IMAPClient):  # type: ignore[misc]
         finally:
             self._set_read_timeout()
 
-    def change(self, command: Callable[..., T], *arguments: object) -> T:
+    def change[T](self, command: Callable[..., T], *arguments: object) -> T:
         """Send it once. Raises Refused, CutShort or Throttled."""
         try:
             with refusals():
@@ -78,7 +76,7 @@ class ImapSession(IMAPClient):  # type: ignore[misc]
                 self._met_limit = min(self._met_limit, int(limit) if limit.isdigit() else 1)
                 raise CutShort(f"the server takes only {self._met_limit} messages at a time")
 
-    def ask(self, command: Callable[..., T], *arguments: object) -> T:
+    def ask[T](self, command: Callable[..., T], *arguments: object) -> T:
         """For a command that changes nothing: it is sent again after each throttle has been waited out."""
         for attempt in count():
             try:

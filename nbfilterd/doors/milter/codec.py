@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from nbfilterd.common.batches import batches
 from nbfilterd.common.domain import Envelope
@@ -55,11 +55,8 @@ class Content(Protocol):
     def close(self) -> None: ...
 
 
-C = TypeVar("C", bound=Content)
-
-
 @dataclass(slots=True)
-class Message(Generic[C]):
+class Message[C: Content]:
     """Whoever gets one from the codec closes its content."""
 
     content: C
@@ -82,7 +79,7 @@ REJECT = _packet(b"y550 5.7.1 Message refused as spam\0")
 DEFER = _packet(b"y451 4.3.2 The filter is too busy; try again later\0")
 
 
-class Codec(Generic[C]):
+class Codec[C: Content]:
     """One connection, which carries any number of messages."""
 
     def __init__(self, new_content: Callable[[], C]) -> None:

@@ -10,7 +10,7 @@ from nbfilterd.common.domain import Verdict
 HOSTNAME = re.sub(r"[^A-Za-z0-9.-]", "-", socket.gethostname())
 MAX_REPLY_LENGTH = 400
 
-_PATH_AND_OPTIONS = re.compile(r'\s*(?:<((?:"(?:\\.|[^"\\]|(?!))*+"|[^">]|(?!))*+)>|([^\s<>]+))((?: +\S+|(?!))*+)')
+_PATH_AND_OPTIONS = re.compile(r'\s*(?:<((?:"(?:\\.|[^"\\])*+"|[^">])*+)>|([^\s<>]+))((?: +\S+)*+)')
 _has_control_code = re.compile(r"[\x00-\x1f\x7f]").search
 _NOT_PRINTABLE = re.compile(r"[^ -~]")
 

@@ -31,7 +31,7 @@ class Maildirs:
         self._path, self._service = path, service
         self._threads = ThreadPoolExecutor(MAX_WRITERS, "maildir")
 
-    def begin(self, sender: Party) -> "Maildirs":
+    def begin(self, sender: Party) -> Maildirs:
         return self
 
     def end(self) -> None:

@@ -23,7 +23,7 @@ class Relayer:
         self._spare: dict[NextHopClient, asyncio.TimerHandle] = {}
         self._is_closed = False
 
-    def begin(self, sender: Party) -> "Relaying":
+    def begin(self, sender: Party) -> Relaying:
         return Relaying(self, sender)
 
     def close(self) -> None:

@@ -13,6 +13,7 @@ from nbfilterd.doors.web.connection import Connection, mark_working
 from nbfilterd.doors.web.context import WebDoor
 from nbfilterd.doors.web.guard import add_safety_headers, check_host
 from nbfilterd.engine.reports.review import ReviewService
+lazy from nbfilterd.doors.web.routes import add_review  # a daemon that only reports is spared its memory
 
 MAX_BODY_BYTES = 64 << 20
 _STOP_SECONDS = 1
@@ -25,8 +26,6 @@ async def serve(settings: Web, service: ReviewService) -> AsyncIterator[None]:
     app.add_routes(monitoring.routes(service))
     door = WebDoor(settings, service)
     if settings.review:
-        from nbfilterd.doors.web.routes import add_review  # a daemon that only reports is spared its memory
-
         add_review(app, door)
     # aiohttp's own logs quote requests, and with them sign-in tokens.
     silent = logging.Logger("aiohttp", logging.CRITICAL)

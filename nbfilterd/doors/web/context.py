@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from enum import StrEnum
 from http import HTTPStatus
-from typing import TypeVar, TypeVarTuple
 
 from aiohttp import web
 
@@ -20,10 +19,6 @@ from nbfilterd.engine.review.disclosure import Disclosure
 from nbfilterd.engine.review.items import ItemKey, ReviewItem
 from nbfilterd.engine.signed_tokens import Login
 from nbfilterd.sources.item import Item, Unreadable
-
-T = TypeVar("T")
-Word = TypeVar("Word", bound=StrEnum)
-Arguments = TypeVarTuple("Arguments")
 
 MAX_READERS = 4
 MAX_WRITERS = 2
@@ -56,13 +51,13 @@ class WebDoor:
         )
         self._jobs = asyncio.Semaphore(MAX_JOBS)
 
-    async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    async def run[*Arguments, T](self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._readers, work, *arguments)
 
-    async def write(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    async def write[*Arguments, T](self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._writers, work, *arguments)
 
-    async def run_job(self, work: Callable[[Engine], T]) -> T:
+    async def run_job[T](self, work: Callable[[Engine], T]) -> T:
         async with self._jobs:
             return await self.service.run_job(work)
 
@@ -118,7 +113,7 @@ def item_key(item: ReviewItem) -> str:
     return f"{item.identity.hex()}:{item.user}"
 
 
-def one_of(kind: type[Word], name: str, given: object) -> Word:
+def one_of[Word: StrEnum](kind: type[Word], name: str, given: object) -> Word:
     try:
         return kind(str(given))
     except ValueError:

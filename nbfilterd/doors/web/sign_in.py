@@ -91,7 +91,7 @@ async def check_csrf(request: web.Request, login: Login) -> None:
 async def _form(request: web.Request) -> Mapping[str, object]:
     try:
         return await request.post()
-    except (ValueError, LookupError, HttpProcessingError):
+    except ValueError, LookupError, HttpProcessingError:
         raise RequestError(HTTPStatus.BAD_REQUEST, "The form cannot be read.") from None
 
 

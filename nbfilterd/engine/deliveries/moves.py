@@ -143,7 +143,7 @@ def _attempt(engine: Engine, user: str, opener: Opener, requests: list[MoveReque
     try:
         with opener() as mailbox:
             _move(engine, user, mailbox, {each.identity: each for each in requests}, lease)
-    except (StoreUnavailable, LeaseLost):
+    except StoreUnavailable, LeaseLost:
         raise
     except Exception as fault:
         cause = str(fault) if isinstance(fault, NbfilterdError) else log.cause(fault)
@@ -178,7 +178,7 @@ def _move(engine: Engine, user: str, mailbox: Mailbox, requests: Mapping[bytes, 
             placements.save(connection, user, {copy.seen.key: _placement(copy, target, mover) for copy in copies})
         try:
             arrived = mailbox.move(copies, target)
-        except (MoveRefused, PermissionError):
+        except MoveRefused, PermissionError:
             with engine.store.writing() as connection:
                 before = {c.seen.key: placed.get(c.seen.key, Placement(c.seen.role.broad)) for c in copies}
                 placements.save(connection, user, before)

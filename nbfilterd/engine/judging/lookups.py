@@ -4,14 +4,11 @@ To add a table, declare a `LookupTable` beside its queries in store/, announce e
 """
 
 from collections.abc import Collection, Mapping
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from nbfilterd.store import Store, lookups, preferences, reputation, sender_rules, sent, waves
 from nbfilterd.store.changes import Position
 from nbfilterd.store.lookups import LookupTable
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 TABLES: tuple[LookupTable[Any, Any], ...] = (
     sender_rules.RULES,
@@ -25,10 +22,10 @@ TABLES: tuple[LookupTable[Any, Any], ...] = (
 
 
 class Lookups(Protocol):
-    def find(self, table: LookupTable[K, V], keys: Collection[K]) -> Mapping[K, Mapping[str, V]]:
+    def find[K, V](self, table: LookupTable[K, V], keys: Collection[K]) -> Mapping[K, Mapping[str, V]]:
         """For each of the keys that has rows, the values by user."""
 
-    def whole(self, table: LookupTable[K, V]) -> Mapping[K, Mapping[str, V]]:
+    def whole[K, V](self, table: LookupTable[K, V]) -> Mapping[K, Mapping[str, V]]:
         """For small tables. From memory it is the same object until the table changes."""
 
 
@@ -36,13 +33,13 @@ class StoredLookups:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def find(self, table: LookupTable[K, V], keys: Collection[K]) -> Mapping[K, Mapping[str, V]]:
+    def find[K, V](self, table: LookupTable[K, V], keys: Collection[K]) -> Mapping[K, Mapping[str, V]]:
         if not keys:
             return {}
         with self._store.reading() as connection:
             return table.read(connection, keys)
 
-    def whole(self, table: LookupTable[K, V]) -> Mapping[K, Mapping[str, V]]:
+    def whole[K, V](self, table: LookupTable[K, V]) -> Mapping[K, Mapping[str, V]]:
         with self._store.reading() as connection:
             return table.read(connection)
 
@@ -55,17 +52,17 @@ class LoadedLookups:
         self._rows: dict[LookupTable[Any, Any], dict[Any, Mapping[str, Any]]] = {table: {} for table in TABLES}
         self._copies: dict[LookupTable[Any, Any], dict[Any, Mapping[str, Any]]] = {}
 
-    def find(self, table: LookupTable[K, V], keys: Collection[K]) -> Mapping[K, Mapping[str, V]]:
+    def find[K, V](self, table: LookupTable[K, V], keys: Collection[K]) -> Mapping[K, Mapping[str, V]]:
         rows = self._rows[table]
         return {key: values for key in keys if (values := rows.get(key))}
 
-    def whole(self, table: LookupTable[K, V]) -> Mapping[K, Mapping[str, V]]:
+    def whole[K, V](self, table: LookupTable[K, V]) -> Mapping[K, Mapping[str, V]]:
         copies = self._copies
         if table not in copies:
             copies[table] = self._rows[table].copy()
         return copies[table]
 
-    def put(self, table: LookupTable[K, V], key: K, values: Mapping[str, V]) -> None:
+    def put[K, V](self, table: LookupTable[K, V], key: K, values: Mapping[str, V]) -> None:
         """In memory only."""
         if values:
             self._rows[table][key] = values

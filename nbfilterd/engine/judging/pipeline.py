@@ -27,6 +27,7 @@ from nbfilterd.store.reputation import REPUTATION
 from nbfilterd.tokens.readings import Extent
 from nbfilterd.tokens.tokenizer import Tokenizer
 from nbfilterd.tokens.tokens import Tokens
+lazy from nbfilterd.senders.verification import verify_all
 
 
 class Mail(Struct, frozen=True):
@@ -44,8 +45,6 @@ def verified(mails: Sequence[Mail], settings: Senders) -> Sequence[Mail]:
     """For callers that may block: with `verify`, this waits for the DNS. The daemon awaits `verify` instead."""
     if not settings.verify:
         return mails
-    from nbfilterd.senders.verification import verify_all
-
     found = iter(verify_all([mail.content for mail in mails if not isinstance(mail.content, Excerpt)], settings))
     return [
         mail

@@ -21,12 +21,12 @@ class Prepared(Struct, frozen=True):
     tokenizer_name: bytes  # of the one whose settings those two follow
 
     @classmethod
-    def of_stored(cls, identity: bytes, packed_excerpt: bytes, tokenizer: StoreTokenizer) -> "Prepared":
+    def of_stored(cls, identity: bytes, packed_excerpt: bytes, tokenizer: StoreTokenizer) -> Prepared:
         excerpt = stored_excerpt(packed_excerpt)
         keys = sender_keys(tokenizer.spec, excerpt)
         return cls(identity, packed_excerpt, tokenizer.tokenize(excerpt), keys, tokenizer.name)
 
-    def fitted(self, tokenizer: StoreTokenizer) -> "Prepared":
+    def fitted(self, tokenizer: StoreTokenizer) -> Prepared:
         """A rebuild may have changed the settings since."""
         is_current = tokenizer.name == self.tokenizer_name
         return self if is_current else self.of_stored(self.identity, self.packed_excerpt, tokenizer)
@@ -36,7 +36,7 @@ def prepare_all(
     raws: list[bytes], tokenizer: StoreTokenizer, verified: Sequence[tuple[Check, ...]] = ()
 ) -> list[Prepared]:
     excerpts = read_excerpts(raws)
-    excerpts[: len(verified)] = map(Excerpt.verified_as, excerpts, verified)
+    excerpts[: len(verified)] = map(Excerpt.verified_as, excerpts, verified, strict=False)
     read = zip(map(lesson_identity, raws), excerpts, tokenizer.tokenize_all(excerpts), strict=True)
     return [
         Prepared(found, excerpt.pack(), tokens, sender_keys(tokenizer.spec, excerpt), tokenizer.name)

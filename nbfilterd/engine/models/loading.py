@@ -35,7 +35,7 @@ class LoadedModel(NamedTuple):
         is_first = self.model.dense is not None and self.snapshot is None
         return self.unsaved_bytes > MAX_UNSAVED_BYTES // (_SOONER if is_first else 1)
 
-    def plus(self, change: Change, entries: list[LogRow]) -> "LoadedModel":
+    def plus(self, change: Change, entries: list[LogRow]) -> LoadedModel:
         unsaved = self.unsaved_bytes + sum(entry.size for entry in entries)
         return LoadedModel(self.model.plus(change), entries[-1].position, self.snapshot, unsaved)
 

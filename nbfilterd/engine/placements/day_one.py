@@ -1,12 +1,12 @@
 """How much of a mailbox is read when it is first seen, and which of that is learned from. Pure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from nbfilterd.common.domain import Label, Role
 from nbfilterd.config.mailboxes import Folders
 from nbfilterd.engine.learning.selection import ENOUGH
-from nbfilterd.engine.placements.rule import Handle, Sighting, suggested_label
+from nbfilterd.engine.placements.rule import Sighting, suggested_label
 from nbfilterd.store.placements import Key
 
 FIRST_LOOK = {
@@ -29,7 +29,7 @@ def first_look_size(role: Role, settings: Folders) -> int:
     return max(FIRST_LOOK.get(role, FIRST_LOOK_ELSEWHERE), settings.first_lessons if is_sampled else 0)
 
 
-def sample(
+def sample[Handle: Hashable](
     found: Sequence[Sighting[Handle]], settings: Folders, site_lessons: int
 ) -> dict[Label, list[Sighting[Handle]]]:
     """The newest of each kind, but for mail that lies in folders of both."""

@@ -1,14 +1,12 @@
 """What a watcher must know again after a restart."""
 
 from collections.abc import Iterable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from nbfilterd.common.domain import Role, Verdict
 from nbfilterd.engine.core import Engine
 from nbfilterd.store import marks, placements
 from nbfilterd.store.placements import Key, Keywords, Placement, Placer
-
-T = TypeVar("T")
 
 
 class Filing(NamedTuple):
@@ -20,7 +18,7 @@ class Filing(NamedTuple):
     bound_for: Role | None  # None: it stays
 
 
-class Mark(Generic[T]):
+class Mark[T]:
     def __init__(self, engine: Engine, user: str, name: str, kind: type[T]) -> None:
         self._store, self._user, self._name, self._kind = engine.store, user, name, kind
 

@@ -6,15 +6,13 @@ Watchers only say where they see a message. Seeing it twice in one place teaches
 from collections.abc import Hashable, Iterable
 from enum import StrEnum
 from hashlib import blake2b
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from nbfilterd.common.domain import Label, Origin, Role, Verdict
 from nbfilterd.mail.raw import header_values
 from nbfilterd.mail.stamp import VERDICT_HEADER
 from nbfilterd.mail.wrappers import lesson_identity
 from nbfilterd.store.placements import Key, Keywords, Placement, Placer
-
-Handle = TypeVar("Handle", bound=Hashable)
 
 NEW_MAIL_SLACK_SECONDS = 6 * 3600
 """Mail that the server received this long before our last look is old. The slack is for wrong clocks."""
@@ -38,7 +36,7 @@ class Event(StrEnum):
     RELISTED = "relisted"  # the server renumbered the folder, so it may have arrived or not
 
 
-class Sighting(NamedTuple, Generic[Handle]):
+class Sighting[Handle: Hashable](NamedTuple):
     handle: Handle  # by which the watcher can fetch it
     key: Key
     role: Role
@@ -80,7 +78,7 @@ def keywords_among(flags: Iterable[str]) -> Keywords:
     return Keywords(sum({_KEYWORDS.get(flag.lower(), Keywords.NONE) for flag in flags}))
 
 
-def is_new_mail(last: Placement | None, seen: Sighting[Handle]) -> bool:
+def is_new_mail[Handle: Hashable](last: Placement | None, seen: Sighting[Handle]) -> bool:
     """Whether to sort it. Anything that the user may have had a hand in stays."""
     is_untouched = not (seen.is_read or seen.is_flagged or seen.is_old or seen.is_marked_junk)
     was_never_moved = last is None or (seen.event is Event.RELISTED and last.bound_for is not None)
@@ -89,13 +87,13 @@ def is_new_mail(last: Placement | None, seen: Sighting[Handle]) -> bool:
     )
 
 
-def may_sort_existing(last: Placement | None, seen: Sighting[Handle]) -> bool:
+def may_sort_existing[Handle: Hashable](last: Placement | None, seen: Sighting[Handle]) -> bool:
     """Whether to sort it when asked for all that the inbox holds, old and read mail too."""
     was_placed = last is not None and (last.placer is Placer.USER or last.bound_for or last.role is not Role.ORDINARY)
     return not was_placed and not seen.is_flagged and not seen.is_marked_junk
 
 
-def suggested_label(seen: Sighting[Handle]) -> Label | None:
+def suggested_label[Handle: Hashable](seen: Sighting[Handle]) -> Label | None:
     """What a message's place suggests, with nothing known of how it got there. Our own verdict suggests nothing."""
     if seen.stamped is Verdict.SPAM or seen.role is Role.TRASH:
         return None
@@ -107,7 +105,9 @@ def suggested_label(seen: Sighting[Handle]) -> Label | None:
     return Label.HAM if is_read and seen.role.broad is Role.ORDINARY else None
 
 
-def decide(last: Placement | None, known: Teaching | None, seen: Sighting[Handle], unsure_role: Role) -> Decision:
+def decide[Handle: Hashable](
+    last: Placement | None, known: Teaching | None, seen: Sighting[Handle], unsure_role: Role
+) -> Decision:
     """`known` is the message's present lesson; `unsure_role` is that of the folder where we file unsure mail."""
     if seen.event is Event.READ:
         last = last or Placement(seen.role.broad)
@@ -131,12 +131,12 @@ def decide(last: Placement | None, known: Teaching | None, seen: Sighting[Handle
     return Decision(answered, Teaching(label, Origin.CORRECTION), _overruled(last.verdict, label))
 
 
-def _kept(placement: Placement, known: Teaching | None, seen: Sighting[Handle]) -> Teaching | None:
+def _kept[Handle: Hashable](placement: Placement, known: Teaching | None, seen: Sighting[Handle]) -> Teaching | None:
     is_kept = placement.role is Role.ORDINARY and placement.bound_for is None and suggested_label(seen) is Label.HAM
     return KEPT if is_kept and known is None else None
 
 
-def _first_sight(known: Teaching | None, seen: Sighting[Handle], unsure_role: Role) -> Decision:
+def _first_sight[Handle: Hashable](known: Teaching | None, seen: Sighting[Handle], unsure_role: Role) -> Decision:
     role = seen.role.broad
     # A stamp is believed only where the message's place bears it out, so a forged one can never lead to a lesson.
     is_ours = (
@@ -159,7 +159,7 @@ def _first_sight(known: Teaching | None, seen: Sighting[Handle], unsure_role: Ro
     return Decision(placement)
 
 
-def _after_move(last: Placement, seen: Sighting[Handle]) -> tuple[Placement, Label | None]:
+def _after_move[Handle: Hashable](last: Placement, seen: Sighting[Handle]) -> tuple[Placement, Label | None]:
     role = seen.role.broad
     if last.bound_for is not None and seen.event is not Event.FLAGGED:
         is_let_in = last.bound_for is Role.ORDINARY and last.role is not Role.ORDINARY
@@ -186,7 +186,9 @@ def _after_move(last: Placement, seen: Sighting[Handle]) -> tuple[Placement, Lab
     return moved._replace(placer=Placer.USER), Label.SPAM if role is Role.SPAM else Label.HAM if is_rescue else None
 
 
-def _keyword_label(last: Placement, now: Placement, known: Teaching | None, seen: Sighting[Handle]) -> Label | None:
+def _keyword_label[Handle: Hashable](
+    last: Placement, now: Placement, known: Teaching | None, seen: Sighting[Handle]
+) -> Label | None:
     new = seen.keywords.gained_since(last.keywords)
     # Clients' own filters set the bare keywords, on mail that nobody has read yet.
     gained = new & (Keywords.JUNK | Keywords.NOT_JUNK) or (new.as_standard if seen.is_read else Keywords.NONE)

@@ -1,8 +1,7 @@
 """Apply the rule for moves to the store. A lesson and the placement that caused it are written in one transaction."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Generic
 
 from sqlalchemy import Connection
 
@@ -19,7 +18,6 @@ from nbfilterd.engine.placements.rule import (
     KEPT,
     Decision,
     Event,
-    Handle,
     Sighting,
     Teaching,
     decide,
@@ -47,7 +45,7 @@ class Stopped(Exception):
     """A watcher ends its look, as the daemon is stopping."""
 
 
-class MoveTracker(Generic[Handle]):
+class MoveTracker[Handle: Hashable]:
     """One look at one user's folders. `load` gives the messages that are still there, with their handles."""
 
     def __init__(

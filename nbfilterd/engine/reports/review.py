@@ -1,7 +1,7 @@
 """What the daemon offers the review page, and the list of lessons that `history` prints."""
 
 from collections.abc import Callable, Iterator
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from nbfilterd.config.mailboxes import ImapServer
 from nbfilterd.engine.core import Engine
@@ -10,8 +10,6 @@ from nbfilterd.engine.service import Service
 from nbfilterd.mail.excerpt import Excerpt
 from nbfilterd.store import lessons
 from nbfilterd.store.lessons import Lesson
-
-T = TypeVar("T")
 
 
 class Refiling(Protocol):
@@ -34,7 +32,7 @@ class ReviewService(Service, Protocol):
     def is_password(self, server: ImapServer, login: str, password: str) -> bool:
         """Raises NbfilterdError if the server cannot say. Blocks."""
 
-    async def run_job(self, work: Callable[[Engine], T]) -> T:
+    async def run_job[T](self, work: Callable[[Engine], T]) -> T:
         """Long work, in a process of its own. `work` is pickled."""
 
     async def trouble(self) -> str | None:

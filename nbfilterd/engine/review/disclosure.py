@@ -6,7 +6,7 @@ builds a model of just that. Whatever is worked out from it alone can tell nothi
 
 import threading
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +23,6 @@ from nbfilterd.store import Store, lesson_lists, lessons, preferences, sender_ru
 from nbfilterd.store.lessons import Lesson, LessonKey
 from nbfilterd.store.lookups import LookupTable
 from nbfilterd.tokens.tokens import Keys, Tokens
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 SEVERAL_USERS = 3
 """Besides the one who asks, who could otherwise teach a guess and so be one of them."""
@@ -98,13 +95,13 @@ class OwnLookups(StoredLookups):
         super().__init__(store)
         self._user = user
 
-    def find(self, table: LookupTable[K, V], keys: Collection[K]) -> Mapping[K, Mapping[str, V]]:
+    def find[K, V](self, table: LookupTable[K, V], keys: Collection[K]) -> Mapping[K, Mapping[str, V]]:
         return self._own(table, super().find(table, keys))
 
-    def whole(self, table: LookupTable[K, V]) -> Mapping[K, Mapping[str, V]]:
+    def whole[K, V](self, table: LookupTable[K, V]) -> Mapping[K, Mapping[str, V]]:
         return self._own(table, super().whole(table))
 
-    def _own(self, table: LookupTable[K, V], found: Mapping[K, Mapping[str, V]]) -> Mapping[K, Mapping[str, V]]:
+    def _own[K, V](self, table: LookupTable[K, V], found: Mapping[K, Mapping[str, V]]) -> Mapping[K, Mapping[str, V]]:
         owners = (self._user, SHARED) if table in _SITE_SETTINGS else (self._user,)
         kept = {key: {user: values[user] for user in owners if user in values} for key, values in found.items()}
         return {key: values for key, values in kept.items() if values}

@@ -25,7 +25,7 @@ _REGULAR = r"""\s++[\w:-]++(?:\s*+=\s*+(?:"[^"<]{0,1000}+"|'[^'<]{0,1000}+'|[^\s
 _FORMATTING_TAG = re.compile(
     rf"<(?=[abcefinsuABCEFINSU]|[tT][tT])(?:([aA])(?!(?:{_REGULAR}){{0,12}}[\s/]*+>)"
     r"|(?i:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u))(?=[\s/])"
-    rf"(?:((?:{_REGULAR}|(?!))*+[\s/]*+>)|(?=((?>{_ATTRIBUTE}){{0,{limits.MAX_ATTRIBUTES}}}[\s/]*+>)?))",
+    rf"(?:((?:{_REGULAR})*+[\s/]*+>)|(?=((?>{_ATTRIBUTE}){{0,{limits.MAX_ATTRIBUTES}}}[\s/]*+>)?))",
     re.ASCII,
 )
 _VALUE = re.compile(r"""=\s*+(?:"[^"]*+"|'[^']*+')?""")

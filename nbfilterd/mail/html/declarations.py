@@ -10,7 +10,7 @@ from nbfilterd.mail.html.properties import DOUBT, Effects, as_possible, effects_
 
 _STRING = r""""[^"\\\n]*+"|'[^'\\\n]*+'"""
 # Mail repeats single declarations far more often than lists. This is one that a split at ";" cannot have cut wrongly.
-_WHOLE = re.compile(rf"""(?:[^"'(){{}}\[\]\\/]++|/(?!\*)|{_STRING}|\((?:{_STRING}|[^(){{}}\[\]"'\\*]*+)\)|(?!))*+""")
+_WHOLE = re.compile(rf"""(?:[^"'(){{}}\[\]\\/]++|/(?!\*)|{_STRING}|\((?:{_STRING}|[^(){{}}\[\]"'\\*]*+)\))*+""")
 _NAME = re.compile(r"[-a-z][-\w]*")
 _SPACES = " \t\r\n\f"
 
@@ -76,6 +76,6 @@ def _parsed(css: str) -> tuple[Style, ...]:
             for each in tinycss2.parse_blocks_contents(css, skip_comments=True)
             if each.type == "declaration"
         ]
-    except (RecursionError, ValueError):  # brackets or digits by the thousand
+    except RecursionError, ValueError:  # brackets or digits by the thousand
         return (UNREADABLE,)
     return tuple(filter(None, styles))

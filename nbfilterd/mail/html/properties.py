@@ -36,9 +36,9 @@ _HARMLESS = re.compile(
     r"|tab-size|touch-action|transform-origin|fill|stroke|valign|bgcolor|cellpadding|cellspacing)(?:-.*)?"
 )
 _SPACE = re.compile(r"(?:margin|padding|border|(?:row-|column-)?gap)(?:-.*)?")
-_SNUG = re.compile(r"(?:(?:\d\d?(?:px|pt)?|[a-z]++|#\w++)(?: |\Z)|(?!))*+")  # as nearly all spaces are
+_SNUG = re.compile(r"(?:(?:\d\d?(?:px|pt)?|[a-z]++|#\w++)(?: |\Z))*+")  # as nearly all spaces are
 _MOVES = re.compile(r"transform|translate|offset.*|inset.*|grid-(?:area|row|column).*")
-_WORD = re.compile(r"(?:[^\s(,/]++|\((?:[^()]++|\([^()]*+\)|(?!))*+\)?|(?!))++|/")
+_WORD = re.compile(r"(?:[^\s(,/]++|\((?:[^()]++|\([^()]*+\))*+\)?)++|/")
 _DEFAULTS = ("none", "normal", "auto", "initial", "unset", "revert", "inherit")
 _HARMLESS_VALUES = {"opacity": 1, "background": CLEAR} | dict.fromkeys(("height", "max-height", "width", "max-width"))
 _NO_VALUES = ("", "null", "undefined")  # templates leave these behind, and browsers skip them

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-_NAME = r"(?:[\w-]++|[^\x00-\x7f]|\\[0-9a-fA-F]{1,6}\s?|\\.|(?!))++"
-_ARGUMENTS = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\)|(?!))*+\)|(?!))*+\)"
+_NAME = r"(?:[\w-]++|[^\x00-\x7f]|\\[0-9a-fA-F]{1,6}\s?|\\.)++"
+_ARGUMENTS = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
 _PART = re.compile(
     rf"""\s*+(?P<comma>,)\s*+|\s*+(?P<joint>[>+~])\s*+|(?P<space>\s++)|(?P<id>#{_NAME})|(?P<tag>{_NAME})|(?P<any>\*)"""
-    rf"""|(?P<trait>\.{_NAME}|\[(?:[^\]"']++|"[^"]*+"|'[^']*+'|(?!))*+\])|(?P<pseudo>::?{_NAME}(?:{_ARGUMENTS})?)|.""",
+    rf"""|(?P<trait>\.{_NAME}|\[(?:[^\]"']++|"[^"]*+"|'[^']*+')*+\])|(?P<pseudo>::?{_NAME}(?:{_ARGUMENTS})?)|.""",
     re.DOTALL,
 )
 _SPECIFICITY = {"id": 1 << 20, "trait": 1 << 10, "pseudo": 1 << 10, "tag": 1}

@@ -15,13 +15,13 @@ from nbfilterd.mail.html.properties import GAP, MOVED
 from nbfilterd.mail.html.selectors import EVERYTHING, Selector, selectors_in
 from nbfilterd.mail.limits import KIB, MAX_CSS, MAX_STYLE
 
-_STRING = r""""(?:[^"\\\n]++|\\.|(?!))*+"|'(?:[^'\\\n]++|\\.|(?!))*+'"""
+_STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
 _INNER = rf"""[^{{}}()\[\]"'\\/]++|/(?!\*)|\\.|{_STRING}"""
-_BRACKETS = rf"\((?:{_INNER}|\((?:{_INNER}|\([^(){{}}]*+\)|(?!))*+\)|(?!))*+\)|\[(?:{_INNER}|(?!))*+\]"
+_BRACKETS = rf"\((?:{_INNER}|\((?:{_INNER}|\([^(){{}}]*+\))*+\))*+\)|\[(?:{_INNER})*+\]"
 _COMMENT = r"/\*.*?(?:\*/|\Z)"
-_UP_TO_BRACE = re.compile(rf"((?:{_INNER}|{_COMMENT}|{_BRACKETS}|(?!))*+)(.|\Z)", re.DOTALL)
+_UP_TO_BRACE = re.compile(rf"((?:{_INNER}|{_COMMENT}|{_BRACKETS})*+)(.|\Z)", re.DOTALL)
 _COMMENT_OR_STRING = re.compile(rf"{_COMMENT}|({_STRING}|\\.|\([^()]*+\))", re.DOTALL)
-_STATEMENTS = re.compile(rf"(?:\s++|<!--|-->|@(?:[^;(\"']++|{_STRING}|\([^()]*+\)|(?!))*+;|(?!))*+")
+_STATEMENTS = re.compile(rf"(?:\s++|<!--|-->|@(?:[^;(\"']++|{_STRING}|\([^()]*+\))*+;)*+")
 _INLINE_FILE = re.compile(r"@(?:import[^;]{0,20}|font-face[^}]{0,300})data:", re.IGNORECASE)
 _NO_RULES = ("@font-face", "@page", "@keyframes", "@-webkit-keyframes", "@-moz-", "@-ms-", "@list", "@counter-style")
 _FIRST_NAME = re.compile(r",\s*+(?:[\w-]*+(?=[.#]))?([.#]?[\w-]*+)")

@@ -58,7 +58,7 @@ def colour(word: str) -> Colour | None:
         if found is None or isinstance(found, str):
             return _SYSTEM_COLOURS.get(word)
         red, green, blue = (min(max(channel or 0, 0), 1) for channel in found.to("srgb").coordinates)
-    except (NotImplementedError, ArithmeticError, ValueError):  # wide colour spaces, and absurd numbers
+    except NotImplementedError, ArithmeticError, ValueError:  # wide colour spaces, and absurd numbers
         return None
     return red, green, blue, found.alpha
 

@@ -64,7 +64,7 @@ def keyword_letters(maildir: Path, directory: str) -> dict[str, str]:
     """The keyword that each letter stands for in this folder's file names."""
     try:
         listing = _read(maildir, (directory, "dovecot-keywords"), _MAX_KEYWORD_FILE_BYTES)[0].decode("latin-1")
-    except (FileNotFoundError, UnreadableFile):
+    except FileNotFoundError, UnreadableFile:
         return {}
     return {chr(ord("a") + int(index)): name for index, name in re.findall(r"(?m)^(1?\d|2[0-5]) (\S+)", listing)}
 
@@ -90,7 +90,7 @@ def _read(maildir: Path, parts: tuple[str, ...], most: int) -> tuple[bytes, floa
             if status.st_size > most and is_packed(data):
                 data += os.read(descriptor, SLACK_BYTES)
             return data, status.st_mtime
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         raise
     except OSError as fault:
         raise UnreadableFile(fault.strerror) from None

@@ -4,8 +4,10 @@ import bz2
 import lzma
 import re
 import zlib
-
-import zstandard
+from collections.abc import Callable
+from compression import zstd
+from functools import partial
+from typing import Any
 
 SLACK_BYTES = 1 << 20
 """A compressed file's first bytes, and this many more, unpack to at least as many: bzip2 has blocks of 900 kB."""
@@ -13,7 +15,13 @@ SLACK_BYTES = 1 << 20
 OVER_IMAP = "read it over IMAP, with an [[imap]] account or [imap_master]"
 DBOX = "Dovecot's sdbox or mdbox"
 
-_MAX_WINDOW_BYTES = 128 << 20
+_MAX_WINDOW_BITS = 27
+_UNPACKERS: dict[int, Callable[[], Any]] = {  # by a file's first byte
+    0x1F: partial(zlib.decompressobj, 16 + zlib.MAX_WBITS),
+    ord("B"): bz2.BZ2Decompressor,
+    0xFD: partial(lzma.LZMADecompressor, memlimit=1 << _MAX_WINDOW_BITS),
+    0x28: partial(zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: _MAX_WINDOW_BITS}),
+}
 _PACKED = re.compile(rb"\x1f\x8b|BZh[1-9]|\xfd7zXZ|\x28\xb5\x2f\xfd")
 _ONLY_FOR_DOVECOT = {
     re.compile(rb"CRYPTED\x03\x07"): "encrypted by Dovecot",
@@ -39,7 +47,7 @@ def unpacked(data: bytes, most: int) -> bytes:
         return data[:most]
     try:
         raw, is_whole = _unpack(data, most)
-    except (OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError):
+    except OSError, zlib.error, lzma.LZMAError, zstd.ZstdError:
         raw, is_whole = b"", False
     if len(raw) < most and not is_whole:
         raise UnreadableFile("it is compressed, and damaged or in several parts")
@@ -48,19 +56,5 @@ def unpacked(data: bytes, most: int) -> bytes:
 
 def _unpack(data: bytes, most: int) -> tuple[bytes, bool]:
     """Also whether that is all of it."""
-    if data[0] == 0x28:
-        unpacker = zstandard.ZstdDecompressor(max_window_size=_MAX_WINDOW_BYTES)
-        raw = unpacker.stream_reader(data).read(most)
-        if len(raw) == most:
-            return raw, False
-        frame = unpacker.decompressobj()  # only this tells a whole file from a cut one, but it takes no limit
-        frame.decompress(data)
-        return raw, frame.eof and not frame.unused_data
-    stream = (
-        zlib.decompressobj(16 + zlib.MAX_WBITS)
-        if data[0] == 0x1F
-        else bz2.BZ2Decompressor()
-        if data.startswith(b"BZh")
-        else lzma.LZMADecompressor(memlimit=_MAX_WINDOW_BYTES)
-    )
+    stream = _UNPACKERS[data[0]]()
     return stream.decompress(data, most), stream.eof and not stream.unused_data

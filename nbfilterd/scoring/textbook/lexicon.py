@@ -45,7 +45,7 @@ class Lexicon:
     occurrences_by_kind: Tally = EMPTY
     _last: tuple[object, Vocabulary] | None = None
 
-    def plus(self, tier: Tally) -> "Lexicon":
+    def plus(self, tier: Tally) -> Lexicon:
         word_keys, times = (tier.keys >> OCCURRENCE_BITS).astype(np.uint32), tier.keys.astype(np.uint32)
         starts = run_bounds(word_keys)[:-1]
         words = word_keys.take(starts)

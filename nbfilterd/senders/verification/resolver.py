@@ -58,9 +58,9 @@ class Resolver:
         try:
             answer = await self._dns.resolve(dns.name.from_text(question[0]), question[1])
             records, seconds = list(map(_text, answer)), answer.expiration - time.time()
-        except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer, dns.exception.SyntaxError, dns.name.NameTooLong):
+        except dns.resolver.NXDOMAIN, dns.resolver.NoAnswer, dns.exception.SyntaxError, dns.name.NameTooLong:
             pass
-        except (dns.exception.DNSException, OSError):
+        except dns.exception.DNSException, OSError:
             records, seconds = None, 0
         if records and sum(map(len, records)) > MAX_ANSWER_CHARACTERS:
             records = None

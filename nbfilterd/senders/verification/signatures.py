@@ -81,5 +81,5 @@ def _verify(raw: bytes, signature: _Signature, key: str) -> str | None:
         verifier = dkim.DKIM(raw[start:end] + b"\r\n", logger=_QUIET)
         verifier.body = body
         return "pass" if verifier.verify(signature.place, lambda *_, **__: key.encode("latin-1")) else "fail"
-    except (dkim.DKIMException, ValueError, IndexError, KeyError):
+    except dkim.DKIMException, ValueError, IndexError, KeyError:
         return "fail"
