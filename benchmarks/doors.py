@@ -12,7 +12,7 @@ import socket
 import socketserver
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import cycle, islice
@@ -180,10 +180,16 @@ def large(corpus, home):
         "dots after bare LF": lambda: b"\r\n" + b"x\n.\n" * (size // 4) + b"\r\n",
         "forged verdicts": lambda: b"X-Nbfilterd: ham\r\n" * (size // 18) + b"\r\n",
     }
-    with serving(corpus, home) as (pid, ports, _), ThreadPoolExecutor(16) as clients:
+    with serving(corpus, home) as (pid, ports, _), ThreadPoolExecutor(16) as clients, ProcessPoolExecutor(1) as other:
+
+        def ask():
+            """From another process, as the senders hold this one's interpreter for long."""
+            return other.submit(seconds, partial(by_milter, ports, small)).result()
+
+        ask()
         for kind, make in kinds.items():
             for door, send in (("lmtp", partial(by_relay, "lmtp")), ("spamd", by_spamd)):
-                _watch(f"{kind}, {door}", pid, [clients.submit(send, ports, make())], partial(by_milter, ports, small))
+                _watch(f"{kind}, {door}", pid, [clients.submit(send, ports, make())], ask)
         raw, all_sent = kinds["an attachment"](), threading.Barrier(16)
 
         def upload():
@@ -191,9 +197,7 @@ def large(corpus, home):
                 link.sendall(raw)
                 all_sent.wait()
 
-        _watch(
-            "16 attachments at once", pid, [clients.submit(upload) for _ in range(16)], partial(by_milter, ports, small)
-        )
+        _watch("16 attachments at once", pid, [clients.submit(upload) for _ in range(16)], ask)
 
 
 def _attachment(size):
@@ -201,9 +205,10 @@ def _attachment(size):
 
 
 def _watch(name, pid, sending, ask):
+    """`ask` returns how long it waited."""
     began, peak, longest = time.perf_counter(), 0, 0
     while wait(sending, 0.02).not_done:
-        peak, longest = max(peak, memory_mb(pid)), max(longest, seconds(ask))
+        peak, longest = max(peak, memory_mb(pid)), max(longest, ask())
     deferred = sum(each.exception() is not None for each in sending)
     print(
         f"{name:30}{time.perf_counter() - began:6.1f} s{peak:6.0f} MB{longest:7.2f} s  {deferred} deferred", flush=True

@@ -9,6 +9,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Connection,
     Double,
     Index,
     Integer,
@@ -16,13 +17,11 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    event,
     false,
-    text,
 )
 
 metadata = MetaData()
-
-_IN_MARGIN = text("shared_coefficient IS NOT NULL")
 
 
 def _routing() -> list[Column[Any]]:
@@ -54,8 +53,14 @@ lessons = Table(
     Index("lessons_by_time", "user", "learned_at", "label", "origin"),
     Index("lessons_by_message", "identity"),
     Index("shared_lessons_by_time", "in_shared", "learned_at", "label", "origin", "user", "first_rank"),
-    Index("shared_margin_by_time", "in_shared", "learned_at", sqlite_where=_IN_MARGIN, postgresql_where=_IN_MARGIN),
 )
+
+
+@event.listens_for(Index("shared_margin_by_time", lessons.c.in_shared, lessons.c.learned_at), "before_create")
+def _only_in_the_margin(index: Index, connection: Connection, **_: object) -> None:
+    """Set so late, as naming PostgreSQL's dialect here would have every command import it."""
+    index.dialect_options[connection.dialect.name]["where"] = lessons.c.shared_coefficient.is_not(None)
+
 
 # A model's token counts and weights are the sum of its rows here. Each transaction that teaches adds one.
 changes = Table(

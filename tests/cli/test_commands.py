@@ -121,6 +121,16 @@ def test_stats_warns_of_lopsided_and_stalled_training(site, tmp_path):
     assert ("110 spam and 10 ham" in lopsided, "stalled" in stalled) == (True, True)
 
 
+def test_judging_a_message_imports_nothing_that_only_other_work_needs(site):
+    code = "import sys, nbfilterd.cli.root as r; r.cli(['classify'], standalone_mode=False); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", code], input=mail.spam(), env=site.train().env, capture_output=True, check=True
+    )
+    verdict, *modules = done.stdout.decode().split()
+    assert verdict == "spam"
+    assert not {"sqlalchemy.dialects.postgresql", "alembic", "dkim", "imapclient", "multiprocessing"} & set(modules)
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, nbfilterd.cli.root as r; r.cli(['--help'], standalone_mode=False); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
