@@ -18,7 +18,7 @@ from nbfilterd.config.mailboxes import ImapAccount, ImapServer, MasteredAccount
 from nbfilterd.doors.imap.client import ImapClient
 from nbfilterd.doors.imap.faults import HungUp, Setbacks, Throttled, is_throttling
 from nbfilterd.doors.imap.secrets import LoginRefused, check_files, password_of
-from nbfilterd.doors.imap.session import SLOW_COMMAND_SECONDS
+from nbfilterd.doors.imap.session import SLOW_COMMAND_SECONDS, is_quotable, quoted
 lazy from nbfilterd.doors.imap.oauth import access_token, discard_access_token
 
 LINK_FAULTS = (OSError, imaplib.IMAP4.error)
@@ -181,7 +181,7 @@ def _log_in(client: ImapClient, account: ImapAccount, secret: str) -> None:
         else:
             _give_password(client, username, secret)
     except LoginError as fault:
-        answer = str(fault).replace(secret, "...").removeprefix("b'").removesuffix("'")
+        answer = str(fault).replace(secret, "...")
         if _is_temporary(fault):
             raise (Throttled if is_throttling(answer) else ConnectionError)(answer) from None
         if account.oauth:
@@ -192,7 +192,7 @@ def _log_in(client: ImapClient, account: ImapAccount, secret: str) -> None:
 def _give_password(client: ImapClient, username: str, password: str) -> None:
     """Some servers offer AUTHENTICATE PLAIN and take only LOGIN. After a refusal, the other way goes first."""
     setbacks, ways = client.setbacks, [client.plain_login, partial(_login, client)]
-    if not (username + password).isascii() or client.has_capability("LOGINDISABLED"):  # LOGIN carries only ASCII
+    if not is_quotable(username + password) or client.has_capability("LOGINDISABLED"):
         ways.pop()
     elif not client.has_capability("AUTH=PLAIN"):
         ways.pop(0)
@@ -210,7 +210,7 @@ def _give_password(client: ImapClient, username: str, password: str) -> None:
 
 
 def _login(client: ImapClient, username: str, password: str) -> None:
-    client.login(client.quoted(username), password)  # imaplib quotes only the password
+    client.login(quoted(username), password)  # or imaplib would take quotes around a name for ours, not the name's
 
 
 def _is_temporary(fault: LoginError) -> bool:

@@ -25,6 +25,15 @@ _TRUSTED_QUIET_SECONDS = 120  # some servers fail to report changes
 _TICK_SECONDS = 10.0
 
 
+def quoted(text: str) -> str:
+    return '"' + text.replace("\\", r"\\").replace('"', r"\"") + '"'
+
+
+def is_quotable(text: str) -> bool:
+    """Whether a command's line can carry it. The libraries raise ValueError for anything else."""
+    return text.isascii() and not any(char in text for char in "\0\r\n")
+
+
 class CutShort(Refused):
     """The server dealt with only some of the messages (RFC 9738). `message_limit` now says how many it takes."""
 
@@ -97,15 +106,12 @@ class ImapSession(IMAPClient):  # type: ignore[misc]
 
     def list_statuses(self, folders: list[str], items: list[str]) -> list[Any]:
         """RFC 5819. Returns the STATUS responses, unparsed."""
-        patterns = f"({' '.join(map(self.quoted, folders))})"
+        patterns = f"({' '.join(map(quoted, folders))})"
         answer = self._imap._simple_command("LIST", '""', patterns, f"RETURN (STATUS ({' '.join(items)}))")
         self.take_untagged("LIST")
         statuses = self.take_untagged("STATUS")
         self._checkok("list", *answer)
         return statuses
-
-    def quoted(self, text: str) -> str:
-        return str(self._imap._quote(text))
 
     def take_untagged(self, kind: str) -> list[Any]:
         return list(self._imap.untagged_responses.pop(kind, ()))
