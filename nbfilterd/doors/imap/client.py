@@ -185,7 +185,8 @@ class ImapClient(ImapSession):
             raise HungUp(self.farewell) from None
         for spot in spots:
             del strikes[spot]
-        messages = [_message(uid, fields) for uid, fields in found.items() if b"RFC822.SIZE" in fields]
+        # In the order asked for, which need not be the server's.
+        messages = [_message(uid, found[uid]) for uid in dict.fromkeys(uids) if b"RFC822.SIZE" in found.get(uid, ())]
         for message in messages:
             if section and message.size and not message.raw:
                 self._skip(message.uid, "the server sent none of it")
