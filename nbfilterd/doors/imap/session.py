@@ -1,11 +1,10 @@
 """IMAPClient, made to count its commands, to wait when it is throttled, and to idle without spinning on a dead link.
 
-All that we need of imapclient's and imaplib's private parts is here.
+All that we need of imapclient's and imaplib's private parts is here and in link.py.
 """
 
 import math
 import select
-import socket
 import ssl
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ from typing import Any
 from imapclient import IMAPClient
 
 from nbfilterd.doors.imap.faults import Refused, Setbacks, Throttled, is_throttling, refusals
+from nbfilterd.doors.imap.link import Link
 
 SLOW_COMMAND_SECONDS = 30
 """For logins, which servers delay on purpose, and for copies, which must not be repeated while they still run."""
@@ -43,8 +43,6 @@ class ImapSession(IMAPClient):  # type: ignore[misc]
         self, host: str, port: int, context: ssl.SSLContext | None, patience: float, setbacks: Setbacks
     ) -> None:
         super().__init__(host, port, ssl=context is not None, ssl_context=context, timeout=patience)
-        # Some commands are sent in two writes, and the second would wait 40 ms for the first to be acknowledged.
-        self.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._imap.debug = 0  # or every line, secrets included, is formatted for a logger
         self.folder_encode = self.normalise_times = False
         self.setbacks = setbacks
@@ -145,20 +143,23 @@ class ImapSession(IMAPClient):  # type: ignore[misc]
                 self.do_without(b"IDLE")
                 return False
             poller.register(self.socket(), select.POLLIN)
-            self._read_on()
+            self._imap.read_on()
         while not self.has_news() and (left := until - time.monotonic()) > 0:
             check_in()
             ready = dict(poller.poll(min(left, _TICK_SECONDS) * 1000))
             if wake_up in ready:
                 break
             if ready:
-                self._imap._get_response()  # unlike idle_check, this raises on a dead link
-                self._read_on()
+                self._imap._get_response()  # idle_check would drop a BYE, and its reason, when the link then closes
+                self._imap.read_on()
         if is_idling:
             self.idle_done()
         else:
             self.ask(self.noop)
         return self.has_news()
+
+    def _create_IMAP4(self) -> Link:
+        return Link(self.host, self.port, self.ssl_context, self._timeout.connect)
 
     def _begin_idle(self) -> None:
         """As `idle`, but news may come before the server's go-ahead."""
@@ -167,14 +168,3 @@ class ImapSession(IMAPClient):  # type: ignore[misc]
             if self._imap.tagged_commands[self._idle_tag]:
                 raise Refused(str(self._imap.tagged_commands.pop(self._idle_tag)[1][0], errors="replace"))
         self._idles += 1
-
-    def _read_on(self) -> None:
-        """Lines that came in one packet with the last, which no poll would show. "OK Still here" is no news."""
-        for kind, *rest in self.idle_check(0):
-            if kind == b"BYE":
-                self._imap._append_untagged("BYE", b" ".join(rest))
-            elif kind != b"OK":
-                self._quiet_since = -math.inf
-
-    def _poll_socket(self, sock: object, timeout: float | None = None) -> bool:
-        return True  # `idle_check` must read without asking
