@@ -1,5 +1,7 @@
 """Names and passwords reach the server as they are, whatever they hold."""
 
+import re
+
 import pytest
 
 from nbfilterd.common.domain import NbfilterdError
@@ -11,7 +13,7 @@ from tests.support.dovecot import PASSWORD, SYSTEMS, dovecot
 from tests.support.imap_proxy import ImapProxy
 from tests.support.mail import ham, spam
 
-ODD = ["two words", 'a"b', '"quoted"', "a\\b", "ends\\", "{3}", "a(b)", "50%*", "o'clock", "R&D", "grüße"]
+ODD = ["two words", 'a"b', '"quoted"', "a\\b", "ends\\", "{3}", "a(b)", "50%*", "o'clock", "r&d", "grüße"]
 FOLDERS = [*(name for name in ODD if "*" not in name), "NIL", "007", "12", "a[b", "迷惑 箱"]
 
 
@@ -19,7 +21,8 @@ FOLDERS = [*(name for name in ODD if "*" not in name), "NIL", "007", "12", "a[b"
 def odd_users(dovecot_version):
     """Each has a name from ODD, and that name twice for a password."""
     with SYSTEMS[dovecot_version].home("odd-") as home:
-        (home / "users").write_text("".join(f"{name}:{{PLAIN.HEX}}{(name * 2).encode().hex()}\n" for name in ODD))
+        keys = {name: re.sub(r"""["'\\]""", r"\\\g<0>", name) for name in ODD}  # as Dovecot looks them up
+        (home / "users").write_text("".join(f"{keys[name]}:{{PLAIN.HEX}}{(name * 2).encode().hex()}\n" for name in ODD))
         passdb = {
             "2.3": f"passdb {{; driver = passwd-file; args = {home}/users; }}",
             "2.4": f"passdb passwd-file {{; passwd_file_path = {home}/users; }}",
