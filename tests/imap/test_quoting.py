@@ -14,7 +14,7 @@ from tests.support.imap_proxy import ImapProxy
 from tests.support.mail import ham, spam
 
 ODD = ["two words", 'a"b', '"quoted"', "a\\b", "ends\\", "{3}", "a(b)", "50%*", "o'clock", "r&d", "grüße"]
-FOLDERS = [*(name for name in ODD if "*" not in name), "NIL", "007", "12", "a[b", "迷惑 箱"]
+FOLDERS = [*(name for name in ODD if "*" not in name), "NIL", "007", "12", "a[b", "[shut]", "迷惑 箱"]
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +65,17 @@ def test_one_list_gives_the_status_of_every_folder(new_box):
             statuses = client.statuses(list(Layout(client, config.folders).folders))
     assert {decoded(name) for name, status in statuses.items() if status.size == 1} == set(FOLDERS)
     assert (len(proxy.sent("LIST.*RETURN")), proxy.sent("STATUS")) == (1, [])
+
+
+@pytest.mark.parametrize("hidden", [[], ["LIST-STATUS"]])
+def test_a_name_with_an_unclosed_bracket_does_not_stop_the_account(new_box, hidden):
+    new_box.client.create_folder("[open")
+    with ImapProxy(new_box.server.imap_port, hidden) as proxy:
+        new_box.configure(port=proxy.port)
+        config = load_config(new_box.site.config_path)
+        with connected(config.imap[0]) as client:
+            assert "[open" in client.statuses(list(Layout(client, config.folders).folders))
+    assert bool(proxy.sent("STATUS")) == bool(hidden)
 
 
 @pytest.mark.parametrize("hidden", [[], ["MOVE", "LIST-STATUS"]])

@@ -3,11 +3,14 @@
 imaplib keeps what it has received in a buffer, and leaves it there when a read fails and when TLS begins.
 """
 
+import re
 import socket
 import ssl
 from typing import Any
 
 from imapclient.imap4 import ResumableIMAP4
+
+_BRACKETED_NAME = re.compile(rb'^(\([^)]*\) (?:NIL|"\\?.") )?(\[\S*)')  # in LIST, flags and a separator come first
 
 
 class Link(ResumableIMAP4):  # type: ignore[misc]
@@ -32,6 +35,11 @@ class Link(ResumableIMAP4):  # type: ignore[misc]
         """Take in the responses that came in one packet with the last, which no poll would show."""
         while self._has_buffered_response():
             self._get_response()
+
+    def _append_untagged(self, kind: str, data: object) -> None:
+        if kind in ("LIST", "STATUS") and isinstance(data, bytes):
+            data = _BRACKETED_NAME.sub(rb'\1"\2"', data)  # IMAPClient fails on a bare name that opens a [ and no more
+        super()._append_untagged(kind, data)
 
     def _create_socket(self, timeout: float) -> socket.socket:
         plain: socket.socket = super()._create_socket(timeout)
