@@ -1,14 +1,17 @@
 """Work in batches, and mix groups evenly."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import batched
+from itertools import islice
 
 USUAL_SIZE = 500
 """Few enough for the keys of one query, and for one transaction."""
 
 
 def batches[T](items: Iterable[T], size: int = USUAL_SIZE) -> Iterator[list[T]]:
-    return map(list, batched(items, size, strict=False))
+    """Unlike `itertools.batched`, it reserves no room ahead, so a size may stand for no limit."""
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
 
 
 def interleaved[T](groups: Iterable[Sequence[T]]) -> list[T]:

@@ -60,7 +60,7 @@ def _open_source(client: ImapClient, move: Move) -> bool:
 
 
 def _transfer(client: ImapClient, uids: list[int], target: str) -> None:
-    for batch in _within_limit(client, uids):
+    for batch in batches(uids, client.message_limit):
         with client.being_patient():
             client.change(client.move if client.has_capability("MOVE") else client.copy, batch, target)
         if not client.has_capability("MOVE"):
@@ -68,15 +68,10 @@ def _transfer(client: ImapClient, uids: list[int], target: str) -> None:
 
 
 def _remove(client: ImapClient, uids: list[int]) -> None:
-    for batch in _within_limit(client, uids):
+    for batch in batches(uids, client.message_limit):
         client.change(partial(client.delete_messages, silent=True), batch)
         if client.has_capability("UIDPLUS"):  # a plain EXPUNGE would take the user's own deleted mail too
             client.change(client.uid_expunge, batch)
-
-
-def _within_limit(client: ImapClient, uids: list[int]) -> Iterator[list[int]]:
-    """Room for a whole batch is reserved at once, and without a limit that would be 32 GiB."""
-    return batches(uids, min(len(uids) or 1, client.message_limit))
 
 
 def _all_of(client: ImapClient, messages: Iterable[ImapMessage]) -> Iterator[ImapMessage]:
