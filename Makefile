@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-mail-servers lint docs deb
+.PHONY: run test test-mail-servers lint docs deb missing
 
 run: .venv/.run
 	$(BIN)/nbfilterd serve
@@ -24,15 +24,18 @@ docs: .venv/.dev
 	$(BIN)/python docs/generate.py
 
 deb:
-	packaging/build-deb
+	PYTHON='$(PYTHON)' packaging/build-deb
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+# An environment cannot change its Python, so one whose Python is too old, or gone, is made anew.
+.venv/.python: pyproject.toml $(if $(realpath $(BIN)/python),,missing)
+	@packaging/check-python $(BIN)/python 2>/dev/null || { \
+	  packaging/check-python '$(PYTHON)' && echo 'Making .venv with $(PYTHON)' && '$(PYTHON)' -m venv --clear .venv; }
+	@touch $@
 
-.venv/.run: pyproject.toml | $(BIN)/pip
+.venv/.run: .venv/.python
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/pip
+.venv/.dev: .venv/.python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.run
