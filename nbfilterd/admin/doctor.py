@@ -10,6 +10,7 @@ from nbfilterd.admin import check_store
 from nbfilterd.admin.check_accounts import check_account, check_master, check_secret
 from nbfilterd.admin.check_doors import check_delivery, check_listener
 from nbfilterd.admin.check_mailboxes import check_filing, check_learning
+from nbfilterd.admin.check_program import check_program
 from nbfilterd.admin.check_ready import check_ready
 from nbfilterd.admin.check_senders import check_senders
 from nbfilterd.admin.check_sending import check_sending
@@ -131,7 +132,10 @@ def _check_service(unit: Unit, config: Config, run_as: RunAs) -> Iterator[Findin
     if config.store.db is None:
         mend = f'set db = "{SERVICE_STATE}/store.db" under [store]'
         yield fault("service", "the config names no store, so the service and your commands each use their own", mend)
-    yield _running(unit)
+    running = _running(unit)
+    yield running
+    if running.level is Level.FAULT and (hidden := check_program(unit)):  # one that runs may be another install
+        yield hidden
     backup = installed_unit(BACKUP_UNIT)
     if backup and backup.get("User") != unit.get("User"):
         mend = f"copy the drop-in that sets User= to {BACKUP_UNIT}.d/, and run `systemctl daemon-reload`"

@@ -39,6 +39,10 @@ def installed_unit(name: str, *options: str) -> Unit | None:
     return None
 
 
+def hidden_by(unit: Unit) -> tuple[Path, ...]:
+    return _HOMES * (unit.get("ProtectHome") in ("yes", "tmpfs")) + _TEMPORARY * (unit.get("PrivateTmp") == "yes")
+
+
 @dataclass(frozen=True)
 class RunAs:
     name: str
@@ -68,7 +72,7 @@ class RunAs:
             user.pw_name,
             user.pw_uid,
             (primary, *more, *os.getgrouplist(user.pw_name, primary)),
-            _HOMES * (unit.get("ProtectHome") in ("yes", "tmpfs")) + _TEMPORARY * (unit.get("PrivateTmp") == "yes"),
+            hidden_by(unit),
             (SERVICE_STATE, SERVICE_RUNTIME, *opened) if unit.get("ProtectSystem") == "strict" else (Path("/"),),
         )
 

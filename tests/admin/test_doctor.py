@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -223,5 +224,9 @@ def test_the_installed_unit_decides_the_account_the_sandbox_and_the_store(foreig
     del units["nbfilterd-backup.service"]
     unit |= {"ActiveState": "activating", "SubState": "auto-restart"}
     assert "journalctl" in the_fault(site)
+    with monkeypatch.context() as from_pyenv:
+        from_pyenv.setitem(unit, "ProtectHome", "yes")
+        from_pyenv.setattr(sys, "executable", "/home/ada/.pyenv/bin/python3")
+        assert any("hides /home/ada/.pyenv/bin/python3" in fault for fault in faults(site))
     site.env["NBFILTERD_DB"] = None
     assert any("names no store" in fault for fault in faults(site))

@@ -6,13 +6,18 @@ import pwd
 import select
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+from nbfilterd.admin import check_program
 from nbfilterd.admin.places import SHIPPED, user_config
 from nbfilterd.admin.plan import Account, SetupPlan
 from nbfilterd.admin.servers import Servers
-from nbfilterd.admin.steps import steps
+from nbfilterd.admin.steps import service, steps
+from nbfilterd.admin.steps.apply import apply
+from nbfilterd.admin.steps.step import Actor
 from nbfilterd.admin.survey import Survey
 from nbfilterd.common.domain import NbfilterdError
 from nbfilterd.config import load_config
@@ -206,6 +211,36 @@ def test_the_service_steps_are_shell_and_name_shipped_files(is_system):
     assert sources
     assert all(list(SHIPPED.glob(source.removeprefix(f"{SHIPPED}/"))) for source in sources)
     assert any("--user enable" in line for line in lines) != is_system
+
+
+@pytest.fixture
+def service_steps(tmp_path, monkeypatch):
+    """Those of a first install without the package."""
+    monkeypatch.setattr(service, "PACKAGED_UNITS", tmp_path)
+    monkeypatch.setattr(service, "installed_unit", lambda name: None)
+    monkeypatch.setattr(check_program, "_PACKAGE", Path("/opt/nbfilterd/lib/nbfilterd"))
+    return lambda: list(service.system_service(SetupPlan(SYSTEM_CONFIG, "milter").config(), Survey(Servers())))
+
+
+def test_a_python_that_the_sandbox_hides_is_named_before_anything_is_applied(service_steps, tmp_path, monkeypatch):
+    monkeypatch.setattr(service, "has_systemd", lambda: True)
+    monkeypatch.setattr(sys, "executable", "/opt/python/bin/python3")
+    assert [step.actor for step in service_steps()] == [Actor.APPLY]
+
+    monkeypatch.setattr(service, "_SANDBOX", {"ProtectHome": "yes"})  # so that tmp_path can stand for /opt
+    (tmp_path / "python").symlink_to("python3")
+    (tmp_path / "python3").symlink_to("/home/ada/.pyenv/bin/python3")
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+    with pytest.raises(NbfilterdError, match=r"nothing was applied.* hides /home/ada/\.pyenv/bin/python3"):
+        apply(service_steps()[:1], tmp_path / "config.toml", print)
+
+
+@pytest.mark.parametrize(("found", "maker"), [("/bin/systemd-sysusers", "systemd-sysusers "), (None, "useradd ")])
+def test_the_account_is_made_by_a_program_that_is_there(service_steps, monkeypatch, found, maker):
+    monkeypatch.setattr(service, "find_program", lambda name: found)
+    monkeypatch.setattr(service, "has_systemd", lambda: False)
+    makers = [line for line in service_steps()[0].lines if "systemd-sysusers " in line or "useradd " in line]
+    assert [maker in line for line in makers] == [True]
 
 
 def test_the_maildir_drop_in_names_the_owner_and_the_folder(tmp_path):

@@ -6,9 +6,11 @@ from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
 
+from nbfilterd.admin.check_program import check_program
 from nbfilterd.admin.places import BACKUP_UNIT, PACKAGED_UNITS, SERVICE_GROUP, SHIPPED, SYSTEM_UNITS, UNIT
 from nbfilterd.admin.plan import holds_password
 from nbfilterd.admin.run_as import has_systemd, installed_unit
+from nbfilterd.admin.servers.programs import find_program
 from nbfilterd.admin.steps.step import Actor, Step, shipped_text
 from nbfilterd.admin.survey import Survey
 from nbfilterd.config import Config
@@ -17,13 +19,20 @@ from nbfilterd.config.maildir_path import MaildirPath
 from nbfilterd.config.site import SERVICE_STATE
 
 _UNITS = f"{UNIT} nbfilterd-backup.timer"
+_SANDBOX = {"ProtectHome": "yes", "PrivateTmp": "yes"}  # of the shipped unit
+_USERADD = (
+    f"getent passwd {SERVICE_GROUP} >/dev/null || useradd --system --user-group"
+    f" --home-dir {SERVICE_STATE} --no-create-home --shell /usr/sbin/nologin {SERVICE_GROUP}"
+)
 
 
 def system_service(config: Config, survey: Survey) -> Iterator[Step]:
     step = Step("Start the service" if has_systemd() else "Install the service")
-    if not (PACKAGED_UNITS / UNIT).exists():
+    is_packaged = (PACKAGED_UNITS / UNIT).exists()
+    if not is_packaged:
         step.put_shipped("systemd/sysusers.conf", Path("/etc/sysusers.d/nbfilterd.conf"))
-        step.lines += ["systemd-sysusers nbfilterd.conf"] * bool(step.lines)
+        if step.lines:
+            step.lines.append("systemd-sysusers nbfilterd.conf" if find_program("systemd-sysusers") else _USERADD)
         for unit in sorted(SHIPPED.glob("systemd/nbfilterd*")):
             step.put_shipped(f"systemd/{unit.name}", SYSTEM_UNITS / unit.name)
     secrets = (shlex.quote(str(secret)) for secret in _secrets(config))
@@ -39,9 +48,12 @@ def system_service(config: Config, survey: Survey) -> Iterator[Step]:
     if not has_systemd():
         yield from (step, _by_hand(account, openings))
         return
-    is_running = (installed_unit(UNIT) or {}).get("ActiveState") == "active"
+    installed = installed_unit(UNIT) or _SANDBOX
+    is_running = installed.get("ActiveState") == "active"
     if is_running and not step.lines:
         return
+    if not (is_packaged or is_running) and (hidden := check_program(installed)):
+        yield Step(f"Install it elsewhere, as {hidden.text}", [f"# {hidden.mend}"], Actor.ADMIN_FIRST)
     step.lines += ["systemctl daemon-reload", f"systemctl enable --quiet {_UNITS}", f"systemctl restart {_UNITS}"]
     step.back.append("systemctl daemon-reload")
     if not is_running:  # one that was running may have mail to take
