@@ -1,11 +1,7 @@
 # The daemon alone, for a mail server in other containers. docs/containers.md says how to build and run it.
-ARG BASE=docker.io/library/debian:13-slim
+ARG BASE=docker.io/library/python:3.15-slim
 
-FROM $BASE AS python
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3 && rm -r /var/lib/apt/lists/*
-
-FROM python AS build
-RUN apt-get update && apt-get install -y --no-install-recommends python3-venv
+FROM $BASE AS build
 COPY pyproject.toml README.md /src/
 COPY config /src/config
 COPY migrations /src/migrations
@@ -13,7 +9,7 @@ COPY nbfilterd /src/nbfilterd
 COPY systemd /src/systemd
 RUN python3 -m venv /opt/nbfilterd && /opt/nbfilterd/bin/pip install --no-cache-dir --prefer-binary '/src[postgresql]'
 
-FROM python
+FROM $BASE
 COPY --from=build /opt/nbfilterd /opt/nbfilterd
 # 5000 is the usual owner of Maildirs.
 RUN useradd --uid 5000 --user-group --home-dir /var/lib/nbfilterd --no-create-home nbfilterd \
