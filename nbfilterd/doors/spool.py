@@ -25,6 +25,7 @@ COPIES = 3
 _ARRIVING_SHARE, _SMALL_SHARE = 1 / 8, 1 / 4  # of `memory_mb`; what is arriving counts among the small
 _POLL_SECONDS = 0.02
 _TURN_SECONDS = 0.003
+_WORK_SECONDS, _REST_SECONDS = 0.02, 0.002
 
 
 class Spool:
@@ -127,8 +128,13 @@ def note_overload(door: str, service: Service, fault: Overloaded) -> None:
 
 async def take_turn() -> None:
     """Call it between the pieces of a large message. The loop sees to every other client before any piece more."""
-    async with _turns(asyncio.get_running_loop()):
-        await asyncio.sleep(0)
+    turns = _turns(asyncio.get_running_loop())
+    async with turns.lock:
+        if time.monotonic() < turns.rest_at:
+            await asyncio.sleep(0)
+        else:  # a loop that never waits starves the threads, and other mail waits for the one that reads the store
+            await asyncio.sleep(_REST_SECONDS)
+            turns.rest_at = time.monotonic() + _WORK_SECONDS
 
 
 async def joined(pieces: Iterable[bytes | memoryview]) -> bytes:
@@ -143,6 +149,11 @@ async def joined(pieces: Iterable[bytes | memoryview]) -> bytes:
     return whole.getvalue()
 
 
+class _Turns:
+    def __init__(self) -> None:
+        self.lock, self.rest_at = asyncio.Lock(), 0.0
+
+
 @lru_cache(maxsize=4)
-def _turns(_: asyncio.AbstractEventLoop) -> asyncio.Lock:
-    return asyncio.Lock()
+def _turns(_: asyncio.AbstractEventLoop) -> _Turns:
+    return _Turns()
